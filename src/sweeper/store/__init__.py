@@ -1,0 +1,1 @@
+"""The run root on disk: the record of every run."""

@@ -1,0 +1,28 @@
+"""Runs from run folders."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from sweeper.runs import Run, assemble
+from sweeper.store.folder import DAMAGE, RunFolder
+from sweeper.store.owners import Presence
+
+
+@dataclass
+class Collected:
+    runs: list[Run] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """For each run that could not be read, a sentence that names it and the cause."""
+
+
+def read_folders(folders: Iterable[RunFolder]) -> Collected:
+    collected, presence = Collected(), Presence()
+    for folder in folders:
+        try:
+            state = folder.status(presence).state
+            run = assemble(folder.spec, state, folder.rows(), folder.results(), folder.path)
+            collected.runs.append(run)
+        except DAMAGE as error:
+            cause = str(error).splitlines()[0]
+            collected.skipped.append(f"{folder.path} cannot be read and is left out: {cause}")
+    return collected

@@ -1,0 +1,122 @@
+"""Writing to a run's folder, which only its newest attempt may do.
+
+Opening attempt n + 1 is one atomic rename, so of two rivals only one succeeds. It then takes away
+the staging folder of attempt n, through which every shared file is written. So a process that
+lives on after its node was declared dead can no longer change the run.
+"""
+
+import errno
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from sweeper.spec import RunSpec
+from sweeper.store import files
+from sweeper.store.folder import RunFolder, Status
+from sweeper.store.owners import Owner
+
+
+class Superseded(Exception):
+    """A newer attempt owns the run."""
+
+
+class Attempt:
+    def __init__(self, folder: RunFolder, number: int) -> None:
+        self.folder, self.number = folder, number
+        self.path = folder.attempt(number)
+        self.status = folder.recorded_status(number)
+        self._staging = self.path / "staging"
+        self._successor = folder.attempt(number + 1)
+
+    @classmethod
+    def open(cls, folder: RunFolder, after: int, owner: Owner, launch: str) -> "Attempt":
+        """Queue the attempt that follows attempt `after`, unless someone else already has."""
+        last = folder.recorded_status(after)
+        status = Status("queued", owner, launch, time.time(), last.step, curve=last.curve)
+        draft = folder.path / "attempts" / f".{uuid.uuid4().hex}"
+        (draft / "staging").mkdir(parents=True)
+        (draft / "status.json").write_bytes(files.encode(asdict(status)))
+        try:
+            draft.rename(folder.attempt(after + 1))
+        except OSError as error:
+            shutil.rmtree(draft)
+            if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+                raise Superseded(folder.id) from None
+            raise
+        for earlier in range(1, after + 1):
+            _discard(folder.attempt(earlier) / "staging")
+        return cls(folder, after + 1)
+
+    def take(self) -> bool:
+        """Reserve this attempt for one worker, among those that were offered it."""
+        try:
+            (self._staging / "taken").mkdir()
+        except (FileExistsError, FileNotFoundError):
+            return False
+        return True
+
+    def check_owned(self) -> None:
+        if self._successor.exists():
+            raise Superseded(self.folder.id)
+
+    def write(self, path: Path, content: bytes, durable: bool = True) -> None:
+        try:
+            files.write(path, content, self._staging, durable)
+        except FileNotFoundError:
+            self.check_owned()
+            raise
+
+    def freeze(self, spec: RunSpec) -> None:
+        content = spec.model_dump_json(indent=1).encode()
+        self.write(self.folder.path / "run.json", content, durable=False)
+
+    def report(self, durable: bool = False, **changes: Any) -> None:
+        self.status = replace(self.status, updated=time.time(), **changes)
+        self.write(self.path / "status.json", files.encode(asdict(self.status)), durable)
+
+    def record(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        self.check_owned()
+        stored = {**row, "attempt": self.number}
+        with (self.path / "metrics.jsonl").open("ab") as metrics:
+            metrics.write(files.encode(stored))
+        return stored
+
+    def save_checkpoint(self, step: int, fill: Callable[[Path], None]) -> None:
+        """Publish the folder that `fill` writes, once it and the rows before it are on disk."""
+        self.check_owned()
+        draft = self._staging / f"checkpoint-{step}"
+        draft.mkdir()
+        try:
+            fill(draft)
+            for path in [*draft.iterdir(), draft, *self.path.glob("metrics.jsonl")]:
+                files.flush(path)
+            self.check_owned()
+            target = self.folder.checkpoint(step)
+            target.parent.mkdir(exist_ok=True)
+            draft.rename(target)
+            files.flush(target.parent)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def discard_checkpoint(self, step: int) -> None:
+        self.check_owned()
+        doomed = self.folder.checkpoint(step).rename(self._staging / f"discarded-{step}")
+        shutil.rmtree(doomed)
+
+
+def request_stop(folder: RunFolder, state: str, cause: str) -> None:
+    """Ask the run's owner to save and end in `state`. Anyone may ask."""
+    request = files.encode({"state": state, "cause": cause})
+    files.write(folder.attempt(folder.latest_attempt()) / "stop.json", request)
+
+
+def _discard(folder: Path) -> None:
+    try:
+        doomed = folder.rename(folder.with_name(f".{uuid.uuid4().hex}"))
+    except FileNotFoundError:
+        return
+    shutil.rmtree(doomed, ignore_errors=True)

@@ -1,0 +1,11 @@
+"""The names of what each training step records. Rates and shares are fractions of 1."""
+
+ACCURACY = "train/accuracy"
+TOKENS = "train/tokens"
+REASONING_TOKENS = "train/reasoning_tokens"
+ENTROPY = "train/entropy"
+WEIGHT = "reward/alpha"
+BUDGET = "reward/budget"
+GROUP_KINDS = ("all_correct", "mixed", "all_wrong")
+SHARE = {kind: f"groups/{kind}" for kind in GROUP_KINDS}
+MASS = {kind: f"advantage_mass/{kind}" for kind in GROUP_KINDS}
