@@ -1,0 +1,30 @@
+# The training splits of MATH (7,500 rows) and GSM8K (7,473).
+math:
+  kind: table
+  path: EleutherAI/hendrycks_math
+  configs:
+    - algebra
+    - counting_and_probability
+    - geometry
+    - intermediate_algebra
+    - number_theory
+    - prealgebra
+    - precalculus
+  split: train
+  revision: null
+  problem: problem
+  answer: solution
+  level: level
+  answer_format: boxed
+  limit: null
+gsm8k:
+  kind: table
+  path: openai/gsm8k
+  configs: [main]
+  split: train
+  revision: null
+  problem: question
+  answer: answer
+  level: null
+  answer_format: gsm8k
+  limit: null

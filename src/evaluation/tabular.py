@@ -1,0 +1,145 @@
+"""The one reader of users' tables: CSV, TSV, JSON Lines, JSON and Parquet, gzipped or not."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluation.delimited import Row, column_key, read_delimited
+from evaluation.errors import InputError
+
+MAX_BYTES = 1 << 30
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, ".parquet")
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: list[str]
+    rows: list[dict[str, object]]
+    lines: list[int]
+    """The line on which each row starts; the row's number, from 1, where there are no lines."""
+    delimiter: str | None = None
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def column(self, name: str) -> list[object]:
+        """A column's cells, with None for blanks. Case and surrounding space do not matter."""
+        found = self.find(name)
+        cells = (row.get(found) for row in self.rows)
+        return [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
+
+    def find(self, name: str) -> str:
+        """The column's name as the file spells it."""
+        matches = self._matches(name)
+        if not matches:
+            found = ", ".join(repr(column[:60]) for column in self.columns[:30])
+            more = ", ..." * (len(self.columns) > 30)
+            raise InputError(
+                f"{self.source} has no column '{name}'. Its columns are: {found}{more}."
+            )
+        if len(matches) > 1:
+            raise InputError(f"{self.source} has {len(matches)} columns '{name}'. Rename one.")
+        return matches[0]
+
+    def _matches(self, name: str) -> list[str]:
+        exact = [column for column in self.columns if column == name]
+        return exact or [c for c in self.columns if column_key(c) == column_key(name)]
+
+
+def table_suffix(path: Path) -> str:
+    """The suffix that names the format, below any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
+    """Read a table that must have `columns`. They also find a header that is below a title."""
+    suffix = table_suffix(path)
+    if not path.is_file():
+        raise InputError(f"The file {path} does not exist. Check the path.")
+    if suffix not in SUFFIXES:
+        raise InputError(f"Cannot read {path}. Save it as one of: {', '.join(SUFFIXES)}.")
+    if suffix == ".parquet":
+        table = from_records(str(path), _parquet_records(path))
+    elif suffix in JSON_SUFFIXES:
+        table = from_records(str(path), _json_records(path))
+    else:
+        header, rows, delimiter = read_delimited(str(path), _text(path), columns)
+        table = _from_rows(str(path), header, rows, delimiter)
+    if not table.rows:
+        raise InputError(f"{path} has no rows.")
+    for name in columns:
+        table.find(name)
+    return table
+
+
+def from_records(source: str, records: Iterable[tuple[int, object]]) -> Table:
+    """A table of numbered records, which may each leave columns out."""
+    rows, lines = [], []
+    for line, record in records:
+        if not isinstance(record, dict):
+            raise InputError(f"{source}, line {line}: each row must be an object with named keys.")
+        rows.append(record)
+        lines.append(line)
+    return Table(source, list(dict.fromkeys(key for row in rows for key in row)), rows, lines)
+
+
+def _from_rows(source: str, header: list[str], rows: list[Row], delimiter: str) -> Table:
+    records: list[dict[str, object]] = [dict(zip(header, row.cells, strict=False)) for row in rows]
+    names = [name for name in header if name]
+    return Table(source, names, records, [row.line for row in rows], delimiter)
+
+
+def _bytes(path: Path) -> bytes:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
+    if max(path.stat().st_size, len(content)) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Use a part of it.")
+    return content
+
+
+def _text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(_bytes(path)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
+        ) from error
+
+
+def _json_records(path: Path) -> Iterator[tuple[int, object]]:
+    """Objects one after another, or in one array."""
+    text, decoder = _text(path), json.JSONDecoder()
+    line, counted, end = 1, 0, 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", counted, start)
+        counted = start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError as error:
+            raise InputError(f"{path}, line {line}: the JSON is nested too deeply.") from error
+        except ValueError as error:
+            raise InputError(f"{path} is not valid JSON: {error}.") from error
+        yield from enumerate(value, 1) if isinstance(value, list) else [(line, value)]
+
+
+def _parquet_records(path: Path) -> Iterator[tuple[int, object]]:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        rows = parquet.ParquetFile(pyarrow.BufferReader(_bytes(path))).read().to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+    return enumerate(rows, 1)
