@@ -1,16 +1,152 @@
-"""Whether two normalised answers mean the same. Only the grading process imports this."""
+"""The algebra behind a grade, by math-verify and SymPy. Only the grading process imports this."""
 
 import logging
+import re
+from functools import lru_cache, reduce
 
-from math_verify import parse, verify
+import sympy
+from latex2sympy2_extended import NormalizationConfig, latex2sympy
+from math_verify import verify
+
+from evaluation.answer_items import inside, split
+from evaluation.matching import Matcher
 
 logging.getLogger("math_verify").setLevel(logging.ERROR)
 
-
-def warm_up() -> None:
-    equivalent("x+1", "1+x")
+# Its own unit removal would read `6m` and `2t` as 6 and 2.
+_SPELLING = NormalizationConfig(
+    basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none"
+)
+_DIGITS = 50
+_TOLERANCE = sympy.Float(10) ** -40
+_REAL_POINTS = [sympy.Rational(n, 97) for n in (233, 41, 709, -157, 1571, -59, 389, -887, 131)]
+_WHOLE_POINTS = [sympy.Integer(n) for n in (*range(2, 26), 59, 64, 81, 100, 127)]
 
 
 def equivalent(answer: str, reference: str) -> bool:
-    expected, given = (parse(f"${text}$", parsing_timeout=0) for text in (reference, answer))
-    return bool(verify(expected, given, timeout_seconds=None))
+    """Whether two normalised answers mean the same."""
+    return Matcher(_same_expression, _same_region).agree(answer, reference)
+
+
+def warm_up() -> None:
+    """Pay for the parser's and SymPy's first use before any answer is timed."""
+    equivalent(r"\frac{x+1}{2}", r"\sqrt{2}x")
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> sympy.Basic | None:
+    try:
+        parsed = latex2sympy(text, is_real=True, normalization_config=_SPELLING)
+        imaginary = {each: sympy.I for each in parsed.free_symbols if str(each) == "i"}
+        return parsed.xreplace(imaginary)
+    except Exception:  # The parser raises the base class.
+        return None
+
+
+def _same_expression(answer: str, reference: str) -> bool:
+    given, wanted = _parse(answer), _parse(reference)
+    if given is None or wanted is None:
+        return False
+    try:
+        if _rounds_to(given, reference, places=2, digits=3):
+            return True
+        if _rounds_to(wanted, answer, places=6, digits=4):
+            return True
+        if (verdict := _same_numerically(given, wanted)) is not None:
+            return verdict
+    except Exception:  # SymPy fails in many ways on nonsense; math-verify then decides.
+        pass
+    return bool(verify(wanted, given, timeout_seconds=None))
+
+
+def _rounds_to(exact: sympy.Basic, decimal: str, places: int, digits: int) -> bool:
+    """Whether a decimal, long enough not to match by chance, is an endless number rounded."""
+    written = re.fullmatch(r"-?[0-9]+\.([0-9]+)", decimal)
+    if (
+        not written
+        or len(written[1]) < places
+        or len(decimal.replace(".", "").lstrip("-0")) < digits
+    ):
+        return False
+    value = _exactly(exact).doit()
+    if not (value.is_number and value.is_real) or (value * 10**_DIGITS).is_Integer:
+        return False
+    return bool(abs(value - sympy.Rational(decimal)) * 10 ** len(written[1]) < sympy.S.Half)
+
+
+def _exactly(expression: sympy.Basic) -> sympy.Basic:
+    floats = expression.atoms(sympy.Float)
+    return expression.xreplace({each: sympy.Rational(str(each)) for each in floats})
+
+
+def _same_numerically(given: sympy.Basic, wanted: sympy.Basic) -> bool | None:
+    """Compare values at several points, or None where that cannot be done.
+
+    It is quicker than simplifying, and its tolerance is relative: math-verify's is absolute, and
+    calls any two tiny numbers equal.
+    """
+    if not all(isinstance(side, sympy.Expr) and not side.is_Matrix for side in (given, wanted)):
+        return None
+    sides = [_exactly(given), _exactly(wanted)]
+    symbols = sorted(given.free_symbols | wanted.free_symbols, key=str)
+    # Formulas with floors are about whole numbers, where ceil(n/2) is floor((n+1)/2).
+    whole = any(side.has(sympy.floor, sympy.ceiling) for side in sides)
+    points = _WHOLE_POINTS if whole else _REAL_POINTS
+    if len(symbols) > len(points):
+        return None
+    agreed = 0
+    for start in range(len(points) if symbols else 1):
+        point = {s: points[(start + 4 * n) % len(points)] for n, s in enumerate(symbols)}
+        a, b = (side.xreplace(point).doit() for side in sides)
+        if not (a.is_number and b.is_number):
+            return None
+        if a.is_Rational and b.is_Rational:
+            if a != b:
+                return False
+        else:
+            x, y = a.evalf(_DIGITS), b.evalf(_DIGITS)
+            if not (x.is_finite and y.is_finite):
+                continue
+            if any(v.is_negative for v in point.values()) and not (x.is_real and y.is_real):
+                continue  # Outside the domain of a root or a logarithm.
+            if a == 0 or b == 0:
+                if max(abs(x), abs(y)) < _TOLERANCE:
+                    return None  # Tiny, or zero but for rounding: only algebra can tell.
+                return False
+            if abs(x - y) > _TOLERANCE * min(abs(x), abs(y), 10**30):
+                return False if abs(x - y) > _TOLERANCE * abs(x) else None
+        agreed += 1
+    return agreed >= (3 if symbols else 1) or None
+
+
+def _same_region(given: list[str], wanted: list[str], given_or: bool, wanted_or: bool) -> bool:
+    """Compare inequalities, intervals and set-builder forms as sets of real numbers."""
+    try:
+        (ours, our_names), (theirs, their_names) = (
+            _region(given, given_or),
+            _region(wanted, wanted_or),
+        )
+        return len(our_names | their_names) <= 1 and bool(
+            verify(theirs, ours, timeout_seconds=None)
+        )
+    except Exception:  # Not a region, or not one that SymPy can solve.
+        return False
+
+
+def _region(conditions: list[str], says_or: bool) -> tuple[sympy.Set, set[str]]:
+    """The set that the conditions describe, and the variables that they constrain."""
+    sets, names = [], set()
+    for text in conditions:
+        if builder := inside(text, r"\{", r"\}"):
+            rule = builder[len(split(builder, {"|", r"\mid", ":"})[0]) :]
+            sets.append(_region(split(re.sub(r"^(?:\||\\mid ?|:)", "", rule), {","}), says_or)[0])
+            continue
+        parsed = _parse(text.replace(r"\mathbb{R}", r"(-\infty,\infty)"))
+        if isinstance(parsed, sympy.Set):
+            sets.append(parsed)
+        else:
+            assert parsed is not None
+            names |= set(map(str, parsed.free_symbols))
+            sets.append(_exactly(parsed).doit().as_set())
+    common = reduce(sympy.Intersection, sets)
+    return sympy.Union(*sets) if says_or or common.is_empty else common, names

@@ -1,21 +1,25 @@
 """The grader that training and evaluation share."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from threading import Lock
-from typing import Self
+from typing import NoReturn, Self
 
 from evaluation.answers import last_boxed, split_completion
 from evaluation.errors import InputError
 from evaluation.grading_process import GradingProcess
-from evaluation.normalisation import normalise, plain_number
+from evaluation.matching import Matcher
+from evaluation.normalisation import normalise
 
 # Part of every run's id. Raise it with any change that can alter a grade.
 GRADER_VERSION = 1
 MAX_ANSWER_CHARACTERS = 1_000
+MAX_NESTING = 30
 CACHE_SIZE = 50_000
 
 Pair = tuple[str, str]
@@ -96,8 +100,21 @@ class Grader:
                 self._cache[pair] = check
 
 
+class _NeedsAlgebra(Exception):
+    pass
+
+
+def _ask_a_worker(*_: object) -> NoReturn:
+    raise _NeedsAlgebra
+
+
 def _normalised(answer: str, reference: str) -> Pair:
     return normalise(answer), normalise(last_boxed(reference) or reference)
+
+
+def _within_limits(text: str) -> bool:
+    depths = accumulate(1 if bracket in "([{" else -1 for bracket in re.findall(r"[][(){}]", text))
+    return len(text) <= MAX_ANSWER_CHARACTERS and max(depths, default=0) <= MAX_NESTING
 
 
 def _settle(answer: str, reference: str) -> Check | None:
@@ -106,17 +123,12 @@ def _settle(answer: str, reference: str) -> Check | None:
         return _WRONG
     if answer.strip() == reference.strip():
         return _RIGHT
-    if max(len(answer), len(last_boxed(reference) or reference)) > MAX_ANSWER_CHARACTERS:
+    if not (_within_limits(answer) and _within_limits(last_boxed(reference) or reference)):
         return _WRONG
-    answer, reference = _normalised(answer, reference)
-    if not (answer and reference):
-        return _WRONG
-    if answer == reference:
-        return _RIGHT
-    given, expected = plain_number(answer), plain_number(reference)
-    if given is None or expected is None:
+    try:
+        return Check(Matcher(_ask_a_worker, _ask_a_worker).agree(*_normalised(answer, reference)))
+    except _NeedsAlgebra:
         return None
-    return Check(given == expected)
 
 
 @cache

@@ -22,7 +22,7 @@ class TableSource(Source):
     kind: Literal["table"] = "table"
     path: str = Field(min_length=1)
     """A file, a data-set folder, or a Hub id such as `openai/gsm8k`."""
-    configs: list[str] = []
+    configs: list[str] = Field(default_factory=list)
     """The data set's configurations, joined in this order. A file has none."""
     split: str = "train"
     revision: str | None = None

@@ -1,0 +1,106 @@
+"""Take a normalised answer apart: several answers, named values and tuples."""
+
+import re
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.", re.DOTALL)
+_OPENING, _CLOSING = {"(", "[", "{", r"\{", r"\begin"}, {")", "]", "}", r"\}", r"\end"}
+_TEXT = re.compile(r"\\text\{([^{}]*)\}")
+_SCRIPT = r"\{(?:[^{}]|\{[^{}]*\})*\}"
+_SYMBOL = rf"(?:\\(?!pi|infty)[a-zA-Z]+ ?)?[a-zA-Z]*'*(?:_(?:{_SCRIPT}|\\[a-z]+))?"
+_NAME = re.compile(rf"(?:\\text\{{[^{{}}]*\}})?{_SYMBOL}(?:\([a-zA-Z0-9,]+\))?")
+_LABEL = re.compile(
+    r"((?:\\text\{[^{}]*\}|[a-zA-Z]{3,}) ?[0-9]?):"
+    r"|\\text\{(?![^{}]*\b(?:not|no|all)\b)([^{}]*\b(?:is|are|about|approximately))\}"
+)
+_DOMAIN = r"\\in\\mathbb\{[NZQR]\}(?:[_^](?:\{[^{}]*\}|[+*]))?"
+_DOMAIN_WORDS = (
+    "all|any|some|every|each|an?|is|are|in|arbitrary|positive|non-?negative|real|natural"
+    "|integers?|numbers?|constants?|[a-z]"
+)
+# "for all positive integers n", "where k is an integer", "(k \in Z)"
+_REMARK = re.compile(
+    rf",?(\()?(?:(?:\\text\{{(?:for|where|with)(?: (?:{_DOMAIN_WORDS}))*\}}|\\forall ?)"
+    rf"(?:[a-zA-Z](?:,[a-zA-Z])*(?:{_DOMAIN}|\\text\{{(?:(?:{_DOMAIN_WORDS})\b ?)+\}})?)?"
+    rf"|(?<=[,(])[a-z]{_DOMAIN})(?(1)\))(?=,|$)"
+)
+
+
+class Item(NamedTuple):
+    name: str | None
+    value: str
+    text: str
+    """The name and the value together."""
+
+
+def split(text: str, separators: set[str]) -> list[str]:
+    """Split at the separators that lie outside all brackets."""
+    parts, depth, start = [], 0, 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in _OPENING) - (token[0] in _CLOSING)
+        if depth == 0 and token[0] in separators:
+            parts.append(text[start : token.start()].strip())
+            start = token.end()
+    return [*parts, text[start:].strip()]
+
+
+def inside(text: str, opening: str, closing: str) -> str | None:
+    """What one pair of brackets round the whole text holds."""
+    if not (text.startswith(opening) and text.endswith(closing)):
+        return None
+    content = text[len(opening) : -len(closing)]
+    depth = 0
+    for token in _TOKEN.findall(content):
+        depth += (token in _OPENING) - (token in _CLOSING)
+        if depth < 0:
+            return None
+    return content
+
+
+def components(text: str) -> tuple[str, list[str]] | None:
+    """The brackets and entries of a tuple or an interval."""
+    if text[:1] in ("(", "[") and text[-1] in ")]":
+        entries = split(inside(text, text[0], text[-1]) or "", {","})
+        if len(entries) > 1:
+            return text[0] + text[-1], entries
+    return None
+
+
+def without_remarks(text: str) -> tuple[str, str]:
+    """The answer with "and" and "or" as commas, and apart from it its remarks on variables."""
+    text = re.sub(",+", ",", _TEXT.sub(_connectives_to_commas, text)).strip(",")
+    remarks = "".join(remark[0] for remark in _REMARK.finditer(text) if remark.start())
+    return _REMARK.sub(lambda remark: "" if remark.start() else remark[0], text), remarks
+
+
+def items(text: str) -> list[Item]:
+    """The answers in a list or a set, with `a \\pm b` as two."""
+    found = []
+    for part in filter(None, split(text, {",", ";"})):
+        item = _named(part)
+        members = inside(item.value, r"\{", r"\}")
+        if members and len(split(members, {"|", r"\mid", ":"})) == 1:
+            found += [each._replace(name=each.name or item.name) for each in items(members)]
+        elif len(re.findall(r"\\(?:pm|mp)(?![a-z])", part)) == 1:
+            found += [_named(re.sub(r"\\(?:pm|mp) ?", sign, part)) for sign in "+-"]
+        else:
+            found.append(item)
+    return found
+
+
+def _named(text: str) -> Item:
+    if (label := _LABEL.match(text)) and label.end() < len(text):
+        rest = _named(text[label.end() :])
+        return rest._replace(name=rest.name or label[1] or label[2])
+    name, *values = split(text, {"=", r"\in"})
+    if not values and len(sides := split(text, {r"\approx"})) > 1:
+        name, values = sides[0], [r"\approx ".join(sides[1:])]
+    names = (components(name) or ("", [name]))[1]
+    if values and values[-1] and all(_NAME.fullmatch(each) for each in names):
+        return Item(name or None, values[-1], text)
+    return Item(None, text, text)
+
+
+def _connectives_to_commas(match: re.Match[str]) -> str:
+    phrases = re.split(r"\b(?:and|or)\b|[或和]", match[1].replace("respectively", ""))
+    return ",".join(rf"\text{{{p.strip()}}}" if p.strip() else "" for p in phrases)
