@@ -1,0 +1,122 @@
+"""A run's record as W&B history rows, called entries.
+
+Every entry has a name of its own. So a writer can tell what a W&B run still lacks, and an entry
+that arrives twice does no harm. `sweeper.collect.mirrored` turns entries back into a run.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evaluation.settings import digest
+from sweeper.spec import PROBE, RunSpec
+from sweeper.store.files import read_lines
+from sweeper.store.folder import RunFolder
+from sweeper.tracking import names
+
+Entry = dict[str, Any]
+_FOLDERS = re.compile(r"(?<![\w.:/-])(?:~|\.\.?)?/(?:[^/=,]+/)*(?=[^/=,])")
+
+
+def spec_entry(spec: RunSpec, attempt: int, sweeps: Sequence[str]) -> Entry:
+    shared = _without_folders(spec).model_dump(mode="json")
+    return _entry(f"spec/{attempt}/{digest(shared, sweeps)}", shared)
+
+
+def step_entry(row: Mapping[str, Any]) -> Entry:
+    numbers = {name: value for name, value in row.items() if type(value) in (int, float)}
+    rest = {name: value for name, value in row.items() if name not in numbers}
+    flag = int(not all(map(math.isfinite, numbers.values())))
+    name = f"step/{row['attempt']}/{row['step']}"
+    return {**numbers, names.NON_FINITE: flag, **_entry(name, rest)}
+
+
+def result_entry(result: Mapping[str, Any], primary: str, base: float | None) -> Entry:
+    """`base` is the base model's accuracy on the primary benchmark."""
+    benchmark = result["benchmark"]
+    if benchmark == PROBE:
+        charted = {f"probe/{name}": value for name, value in result["summary"].items()}
+    else:
+        charted = {f"benchmark/{benchmark}/{name}": result[name] for name in ("accuracy", "tokens")}
+    if benchmark == primary:
+        charted |= {names.ACCURACY: result["accuracy"], names.TOKENS: result["tokens"]}
+        if base is not None:
+            charted |= {names.BASE_ACCURACY: base, names.CHANGE: result["accuracy"] - base}
+    return {
+        names.STEP: result["step"],
+        **{name: value for name, value in charted.items() if value is not None},
+        **_entry(f"result/{result['step']}/{digest(result)}", result),
+    }
+
+
+def alert_entry(alert: Mapping[str, str]) -> Entry:
+    return _entry(f"alert/{digest(alert)}", alert)
+
+
+def end_name(attempt: int, state: str) -> str:
+    return f"end/{attempt}/{state}"
+
+
+def end_entry(attempt: int, state: str, entries_before: int) -> Entry:
+    """The count lets a reader see that W&B returned less than it was sent."""
+    return _entry(end_name(attempt, state), {"entries": entries_before})
+
+
+def recorded_entries(folder: RunFolder, attempt: int, sweeps: Sequence[str]) -> Iterator[Entry]:
+    """All that the run folder holds so far, short of how the run ended."""
+    yield spec_entry(folder.spec, attempt, sweeps)
+    yield from map(step_entry, folder.rows())
+    results, primary = folder.results(), folder.spec.primary.name
+    base = base_accuracy(results, primary)
+    yield from (result_entry(result, primary, base) for result in results)
+    if alerts_path(folder).exists():
+        yield from map(alert_entry, read_lines(alerts_path(folder)))
+
+
+def base_accuracy(results: Sequence[Mapping[str, Any]], primary: str) -> float | None:
+    found = (r["accuracy"] for r in results if (r["benchmark"], r["step"]) == (primary, 0))
+    return next(found, None)
+
+
+def alerts_path(folder: RunFolder) -> Path:
+    return folder.path / "wandb" / "alerts.jsonl"
+
+
+def run_config(spec: RunSpec) -> dict[str, Any]:
+    """The settings to filter and group by. W&B reads a dot as nesting, so ours become `_`."""
+    options = spec.reward.options
+    beta = f" β={options['beta']}" if "beta" in options else ""
+    return {
+        **{name.replace(".", "_"): value for name, value in spec.settings.items()},
+        names.RUN_ID: spec.id,
+        names.CONDITION: f"{spec.reward.name}{beta}",
+        "beta": options.get("beta"),
+        "target_ratio": options.get("target_ratio"),
+        "seed": spec.seed,
+        "profile": spec.profile,
+        "model": _without_folders(spec).model.name,
+    }
+
+
+def _entry(name: str, payload: Mapping[str, Any]) -> Entry:
+    text = {names.PAYLOAD: json.dumps(payload, separators=(",", ":"))} if payload else {}
+    return {names.ENTRY: name, **text}
+
+
+def _without_folders(spec: RunSpec) -> RunSpec:
+    """The spec with local paths cut to their last part. No key or hash depends on them."""
+
+    def cut(settings: Any, field: str) -> Any:
+        return settings.model_copy(update={field: _FOLDERS.sub("", getattr(settings, field))})
+
+    return spec.model_copy(
+        update={
+            "model": cut(spec.model, "name"),
+            "data": cut(spec.data, "name"),
+            "reward": cut(spec.reward, "target"),
+            "overrides": [_FOLDERS.sub("", override) for override in spec.overrides],
+        }
+    )

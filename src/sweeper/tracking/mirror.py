@@ -1,0 +1,148 @@
+"""The W&B mirror of one attempt of a run.
+
+Training only queues entries. A thread sends them, so W&B can neither stall nor fail a run, and
+whatever it does not get is still in the run folder for the next attempt or `sweeper sync`.
+"""
+
+import atexit
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from sweeper.store import files
+from sweeper.store.folder import RunFolder
+from sweeper.store.root import RunRoot
+from sweeper.tracking import entries
+from sweeper.tracking.identity import sweeps_by_run
+
+if TYPE_CHECKING:
+    from sweeper.tracking.writer import Writer
+
+SEND_SECONDS = 2
+RETRY_SECONDS = 60
+EXIT_SECONDS = 15
+"""How long a process that has nothing else left to do waits for W&B."""
+
+logger = logging.getLogger(__name__)
+_started: list["Mirror"] = []
+
+
+class Mirror:
+    def __init__(self, folder: RunFolder, attempt: int) -> None:
+        self._folder, self._attempt = folder, attempt
+        self._settings = folder.spec.wandb
+        self._pending: deque[entries.Entry] = deque()
+        self._closed = threading.Event()
+        self._state = ""
+        self._base: float | None = None
+        self._warned = False
+        self._thread = threading.Thread(target=self._work, name=folder.id, daemon=True)
+        if self._settings.mode == "disabled":
+            return
+        with self._harmless():
+            # Imported here: a second thread must not import while the main one does.
+            from sweeper.tracking import client, writer  # noqa: F401
+
+            client.start(self._settings.mode)
+            atexit.unregister(finish_mirrors)
+            atexit.register(finish_mirrors)
+            self._base = entries.base_accuracy(folder.results(), folder.spec.primary.name)
+            self._thread.start()
+            _started.append(self)
+
+    def log_step(self, row: Mapping[str, Any]) -> None:
+        if self._thread.is_alive():
+            with self._harmless():
+                self._pending.append(entries.step_entry(row))
+
+    def log_result(self, result: Mapping[str, Any]) -> None:
+        if self._thread.is_alive():
+            with self._harmless():
+                primary = self._folder.spec.primary.name
+                if self._base is None:
+                    self._base = entries.base_accuracy([result], primary)
+                self._pending.append(entries.result_entry(result, primary, self._base))
+
+    def alert(self, title: str, text: str) -> None:
+        if self._settings.mode == "disabled":
+            return
+        with self._harmless():
+            alert, path = {"title": title, "text": text}, entries.alerts_path(self._folder)
+            path.parent.mkdir(exist_ok=True)
+            with path.open("ab") as alerts:
+                alerts.write(files.encode(alert))
+            self._pending.append(entries.alert_entry(alert))
+
+    def close(self, state: str) -> None:
+        """Returns at once. The process waits for its mirrors in `finish_mirrors`."""
+        self._state = self._state or state
+        self._closed.set()
+
+    def _work(self) -> None:
+        while not (writer := self._catch_up()):
+            if self._closed.wait(RETRY_SECONDS):
+                return
+        with self._harmless():
+            while not self._closed.wait(SEND_SECONDS):
+                writer.send(self._take_pending())
+            # Ending the W&B run would end it for the newer attempt too.
+            if self._state != "superseded":
+                writer.send(self._take_pending())
+                writer.end(self._attempt, self._state)
+
+    def _catch_up(self) -> "Writer | None":
+        """Send what the record has and W&B lacks, such as the last rows of a killed attempt."""
+        from sweeper.tracking.writer import Writer
+
+        with self._harmless():
+            self._pending.clear()
+            sweeps = sweeps_by_run(RunRoot(self._folder.root))[self._folder.id]
+            writer = Writer(self._folder, self._settings, sweeps)
+            writer.look()
+            writer.send(entries.recorded_entries(self._folder, self._attempt, sweeps))
+            return writer
+        return None
+
+    def _take_pending(self) -> Iterator[entries.Entry]:
+        return (self._pending.popleft() for _ in range(len(self._pending)))
+
+    @contextmanager
+    def _harmless(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self._warned:
+                self._warned = True
+                _warn_behind(self._folder.id, str(error).strip() or type(error).__name__)
+
+
+def finish_mirrors() -> None:
+    """Give the mirrors a moment to send the rest, and end the client's background process.
+
+    This runs at exit. A process that ends with `os._exit` must call it first.
+    """
+    if not _started:
+        return
+    from sweeper.tracking import client
+
+    deadline = time.monotonic() + EXIT_SECONDS
+    for mirror in _started:
+        mirror.close("interrupted")
+    while _started:
+        thread = _started.pop()._thread
+        thread.join(max(0, deadline - time.monotonic()))
+        if thread.is_alive():
+            _warn_behind(thread.name, "it did not answer in time")
+    client.stop()
+
+
+def _warn_behind(run_id: str, cause: str) -> None:
+    logger.warning(
+        "W&B lacks part of %s (%s). The run folder has everything: `sweeper sync` uploads it.",
+        run_id,
+        cause.splitlines()[0],
+    )

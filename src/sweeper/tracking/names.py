@@ -1,0 +1,24 @@
+"""The names that a run has in W&B, besides its training metrics."""
+
+STEP = "step"
+ACCURACY = "eval/accuracy"
+BASE_ACCURACY = "eval/base_accuracy"
+CHANGE = "eval/points_against_base"
+TOKENS = "eval/tokens"
+NON_FINITE = "health/non_finite"
+"""1 at a step with a NaN or an infinity, which charts would hide."""
+
+ENTRY = "record/entry"
+"""Which part of the record a history row holds."""
+PAYLOAD = "record/json"
+"""All that is not a number, as one string, which W&B passes through unchanged."""
+
+RUN_ID = "sweeper_id"
+"""The config key that marks a run as ours."""
+CONDITION = "condition"
+"""The config key that names the reward with its β."""
+
+
+def sweep_tag(sweep: str) -> str:
+    """A run has one group, but is tagged with every sweep that shares it."""
+    return f"sweep:{sweep}"[:64]

@@ -1,0 +1,91 @@
+"""Writing entries to one W&B run, online or offline, each of them once."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from sweeper.spec import WandbSettings
+from sweeper.store.folder import RunFolder
+from sweeper.tracking import client, names
+from sweeper.tracking.client import wandb
+from sweeper.tracking.entries import Entry, end_entry, run_config
+from sweeper.tracking.identity import wandb_id
+from sweeper.tracking.segments import read_segment, segment_paths
+
+FINISH_SECONDS = 120
+# W&B shows 255 as "killed", and any other code but 0 as "failed".
+_EXIT_CODES = {"finished": 0, "cancelled": 255, "stopped": 255}
+
+
+class Writer:
+    def __init__(self, folder: RunFolder, settings: WandbSettings, sweeps: Sequence[str]) -> None:
+        self.folder, self.settings, self.sweeps = folder, settings, sweeps
+        self.id = wandb_id(folder)
+        self.held: set[str] = set()
+        """The names of the entries that the W&B run has, or that are on their way."""
+        self._run: wandb.Run | None = None
+        self._left_open = False
+
+    def look(self) -> None:
+        """Find out what the W&B run has."""
+        if self.settings.mode == "offline":
+            paths = segment_paths(self.folder.path, self.id)
+            rows = [row for path in paths for row in read_segment(path).rows]
+        else:
+            api = client.connect()
+            entity = self.settings.entity or api.settings["entity"] or api.default_entity
+            run = client.find_run(api, f"{entity}/{self.settings.project}/{self.id}")
+            rows = list(client.history(run, [names.ENTRY])) if run else []
+            self._left_open = bool(run) and run.state in ("running", "crashed", "preempting")
+        self.held = {row[names.ENTRY] for row in rows if row.get(names.ENTRY)}
+
+    def send(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry[names.ENTRY] in self.held:
+                continue
+            self._run = self._run or self._open()
+            if entry[names.ENTRY].startswith("alert/"):
+                alert = json.loads(entry[names.PAYLOAD])
+                title, text = alert["title"][:64], alert["text"][:4096]
+                self._run.alert(title, text, level="WARN", wait_duration=1)
+            self._run.log(entry)
+            self.held.add(entry[names.ENTRY])
+
+    def end(self, attempt: int, state: str) -> None:
+        self.send([end_entry(attempt, state, len(self.held))])
+        run = self._run or (self._open() if self._left_open else None)
+        self._run, self._left_open = None, False
+        if run:
+            if state == "interrupted":
+                run.mark_preempting()
+            run.finish(_EXIT_CODES.get(state, 1))
+            client.open_runs.discard(self.id)
+
+    def _open(self) -> "wandb.Run":
+        client.open_runs.add(self.id)
+        spec = self.folder.spec
+        settings = wandb.Settings(
+            **client.PRIVATE,
+            init_timeout=client.REQUEST_SECONDS,
+            finish_timeout=FINISH_SECONDS,
+            finish_timeout_raises=True,
+            symlink=False,
+            x_transaction_log_flush_interval=1,
+        )
+        run = wandb.init(
+            mode=self.settings.mode,
+            entity=self.settings.entity,
+            project=self.settings.project,
+            id=self.id,
+            name=spec.id,
+            group=spec.sweep,
+            tags=[names.sweep_tag(sweep) for sweep in self.sweeps],
+            config=run_config(spec),
+            allow_val_change=True,
+            dir=self.folder.path,
+            resume="allow",
+            reinit="create_new",
+            settings=settings,
+        )
+        run.define_metric("record/*", hidden=True)
+        run.define_metric("*", step_metric=names.STEP, step_sync=False)
+        return run
