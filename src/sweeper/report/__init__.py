@@ -1,0 +1,1 @@
+"""From runs to verdicts, tables, figures and a page."""

@@ -1,0 +1,74 @@
+"""Writing a whole report."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from sweeper.report.json_report import studies_json
+from sweeper.report.latex import latex
+from sweeper.report.output import replace_report
+from sweeper.report.study import Study, studies_of
+from sweeper.report.table import Table, one_line
+from sweeper.report.tables import ALWAYS_PRINTED, TABLES
+from sweeper.report.terminal import print_table
+from sweeper.report.text_formats import csv_text, markdown
+from sweeper.runs import Run
+
+_TABLE_FORMATS = {"md": markdown, "csv": csv_text, "tex": latex}
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """All that a report shows of one study."""
+
+    study: Study
+    folder: str
+    """Where its files lie in the report: empty, or `study-2/` if there are several."""
+    tables: list[Table]
+
+
+@dataclass(frozen=True)
+class Report:
+    out: Path
+    chapters: list[Chapter]
+    skipped: Sequence[str]
+
+    @property
+    def page(self) -> Path:
+        return self.out / "index.html"
+
+    def print(self, console: Console, full: bool = False) -> None:
+        """The verdicts, the main results and the summary over seeds; every table if `full`."""
+        for chapter in self.chapters:
+            if chapter.folder:
+                title = f"\n{one_line(chapter.study.title)} (in {chapter.folder})"
+                console.print(Text(title, "bold underline"))
+            for table in chapter.tables:
+                if full or table.name in ALWAYS_PRINTED:
+                    print_table(console, table)
+        for sentence in self.skipped:
+            console.print(Text(one_line(sentence), "yellow"), soft_wrap=True)
+
+
+def write_report(runs: Sequence[Run], out: Path, skipped: Sequence[str] = ()) -> Report:
+    """Write the tables, figures, page and JSON to `out`. `skipped` names runs left out, and why."""
+    studies = studies_of(runs)
+    chapters = [
+        _chapter(study, f"study-{number}/" if len(studies) > 1 else "")
+        for number, study in enumerate(studies, 1)
+    ]
+    contents = {"report.json": json.dumps(studies_json(studies, runs, skipped)).encode()}
+    for chapter in chapters:
+        for table in chapter.tables:
+            for suffix, render in _TABLE_FORMATS.items():
+                contents[f"{chapter.folder}{table.name}.{suffix}"] = render(table).encode()
+    replace_report(out, contents)
+    return Report(out, chapters, skipped)
+
+
+def _chapter(study: Study, folder: str) -> Chapter:
+    return Chapter(study, folder, [table for build in TABLES if (table := build(study))])

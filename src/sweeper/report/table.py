@@ -1,0 +1,107 @@
+"""A table that knows no format. All its text is plain: each renderer escapes it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Literal
+
+Value = str | int | float | None
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    """Empty for a column that only the CSV file has."""
+    fields: tuple[str, ...]
+    """The names of its CSV columns, one for each of a cell's `values`."""
+    group: str = ""
+    """A heading over neighbouring columns, such as their benchmark."""
+    prose: bool = False
+    """Left-aligned, and may wrap. Other columns hold numbers, which are never broken or cut."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Shown as `text (change)`, with `spread` beside or below it."""
+
+    text: str
+    values: tuple[Value, ...] = ()
+    """For the CSV file. Those missing at the end are left empty."""
+    change: str = ""
+    spread: str = ""
+    """An interval or a standard deviation."""
+    mark: Literal["", "best", "second", "alert"] = ""
+
+    @classmethod
+    def of(cls, value: Value) -> "Cell":
+        """A cell that reads the same in every format."""
+        return cls("" if value is None else str(value), (value,))
+
+    @property
+    def suffix(self) -> str:
+        return f" ({self.change})" if self.change else ""
+
+
+MISSING = Cell("–")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    """May be empty."""
+    rows: list[list[Cell]]
+
+    @property
+    def heading(self) -> str:
+        """The title, unless its only row says the same, as Base does."""
+        return "" if [row[0].text for row in self.rows] == [self.title] else self.title
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its files."""
+    title: str
+    caption: str
+    columns: list[Column]
+    """The first names the row. The ungrouped ones that lead repeat when a table is split."""
+    sections: list[Section]
+    notes: list[str] = field(default_factory=list)
+    """Sentences that go below it."""
+
+    @property
+    def rows(self) -> list[list[Cell]]:
+        return [row for section in self.sections for row in section.rows]
+
+    def visible(self) -> "Table":
+        """Without the columns that only the CSV file has."""
+        return self._with_columns([i for i, column in enumerate(self.columns) if column.title])
+
+    def groups(self) -> list[tuple[str, list[int]]]:
+        """Each group's heading and the positions of its columns."""
+        spans = groupby(range(len(self.columns)), lambda i: self.columns[i].group)
+        return [(group, list(positions)) for group, positions in spans]
+
+    def split(self, fits: Callable[["Table"], bool]) -> Iterator["Table"]:
+        """As few narrower tables as fit, cut between groups of columns."""
+        groups = self.groups()
+        lead = [] if groups[0][0] else groups.pop(0)[1]
+        taken: list[int] = []
+        for _, positions in groups:
+            if taken and not fits(self._with_columns(lead + taken + positions)):
+                yield self._with_columns(lead + taken)
+                taken = []
+            taken += positions
+        yield self._with_columns(lead + taken)
+
+    def _with_columns(self, positions: Sequence[int]) -> "Table":
+        sections = [
+            Section(section.title, [[row[i] for i in positions] for row in section.rows])
+            for section in self.sections
+        ]
+        return replace(self, columns=[self.columns[i] for i in positions], sections=sections)
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control characters become spaces."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
