@@ -8,27 +8,15 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from sweeper.report.chapter import Chapter
 from sweeper.report.json_report import studies_json
-from sweeper.report.latex import latex
 from sweeper.report.output import replace_report
-from sweeper.report.study import Study, studies_of
-from sweeper.report.table import Table, one_line
-from sweeper.report.tables import ALWAYS_PRINTED, TABLES
+from sweeper.report.page import page
+from sweeper.report.study import studies_of
+from sweeper.report.table import one_line
+from sweeper.report.tables import ALWAYS_PRINTED
 from sweeper.report.terminal import print_table
-from sweeper.report.text_formats import csv_text, markdown
 from sweeper.runs import Run
-
-_TABLE_FORMATS = {"md": markdown, "csv": csv_text, "tex": latex}
-
-
-@dataclass(frozen=True)
-class Chapter:
-    """All that a report shows of one study."""
-
-    study: Study
-    folder: str
-    """Where its files lie in the report: empty, or `study-2/` if there are several."""
-    tables: list[Table]
 
 
 @dataclass(frozen=True)
@@ -58,17 +46,17 @@ def write_report(runs: Sequence[Run], out: Path, skipped: Sequence[str] = ()) ->
     """Write the tables, figures, page and JSON to `out`. `skipped` names runs left out, and why."""
     studies = studies_of(runs)
     chapters = [
-        _chapter(study, f"study-{number}/" if len(studies) > 1 else "")
+        Chapter.of(study, f"study-{number}/" if len(studies) > 1 else "")
         for number, study in enumerate(studies, 1)
     ]
-    contents = {"report.json": json.dumps(studies_json(studies, runs, skipped)).encode()}
-    for chapter in chapters:
-        for table in chapter.tables:
-            for suffix, render in _TABLE_FORMATS.items():
-                contents[f"{chapter.folder}{table.name}.{suffix}"] = render(table).encode()
+    contents = {
+        **{
+            chapter.folder + name: data
+            for chapter in chapters
+            for name, data in chapter.files.items()
+        },
+        "report.json": json.dumps(studies_json(studies, runs, skipped)).encode(),
+        "index.html": page(chapters, skipped).encode(),
+    }
     replace_report(out, contents)
     return Report(out, chapters, skipped)
-
-
-def _chapter(study: Study, folder: str) -> Chapter:
-    return Chapter(study, folder, [table for build in TABLES if (table := build(study))])
