@@ -3,19 +3,27 @@
 import atexit
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import psutil
 
 from evaluation.errors import InputError
 
-# The client reads this on import, and passes it to its background process.
+# The client reads this when it starts, and passes it to its background process.
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 
 import wandb
+from wandb.apis.public import Api
+from wandb.apis.public.runs import RunNotFoundError
+from wandb.errors import CommError
+from wandb.sdk.lib import wbauth
+
+T = TypeVar("T")
 
 PRIVATE: dict[str, Any] = {
     "console": "off",
@@ -31,62 +39,100 @@ PRIVATE: dict[str, Any] = {
     "x_save_requirements": False,
     "silent": True,
 }
-REQUEST_SECONDS = 30
+REQUEST_SECONDS = 60
+PARALLEL_RUNS = 4
+_PAGE_ROWS = 1000
+
 open_runs: set[str] = set()
 """The ids of the runs that were opened, or are being opened, and have not been ended."""
 _login = threading.Lock()
 
 
 class Unreachable(InputError):
-    """W&B did not answer as it should."""
+    """W&B refused a request, or did not answer."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(
+            f"A request to W&B failed: {str(cause).strip().rstrip('.')}. "
+            "Check the names, the network and `wandb login`, and try again."
+        )
 
 
 @cache
-def start(mode: str) -> None:
+def start() -> None:
     """Start the client's background process. It ends by itself if this one is killed."""
-    wandb.setup(wandb.Settings(mode=mode, **PRIVATE))
+    wandb.setup()
     atexit.register(stop)
 
 
 def stop() -> None:
     """End the background process. Left to the client, it would wait out an outage, and mark
     every open run as finished."""
+    if not open_runs:
+        return
+    open_runs.clear()
     start.cache_clear()
-    atexit.unregister(stop)
     for child in psutil.Process().children():
         with suppress(psutil.NoSuchProcess):
-            if open_runs and child.name() == "wandb-core":
+            if child.name() == "wandb-core":
                 child.kill()
-    open_runs.clear()
     with suppress(Exception, SystemExit):
         wandb.teardown()
 
 
-def connect() -> "wandb.Api":
-    """The public API, with the stored key. It never asks for one: a job has nobody to answer."""
-    from wandb.sdk.lib import wbauth
+def ask(request: Callable[[], T]) -> T:
+    """Make a request. The client retries 429s and 5xxs, but some of its calls never give up."""
+    reply: Future[T] = Future()
 
+    def work() -> None:
+        try:
+            reply.set_result(request())
+        except Exception as error:
+            reply.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return reply.result(REQUEST_SECONDS)
+    except Exception as error:
+        raise Unreachable(str(error) or f"no answer in {REQUEST_SECONDS} s") from error
+
+
+def connect() -> Api:
+    """The public API, with the stored key. It never asks for one: a job has nobody to answer."""
     with _login:
-        start("online")
+        start()
         host = wandb.setup().settings.base_url
-        if not wbauth.authenticate_session(host=host, source="sweeper", prompt=False):
+        if not ask(lambda: wbauth.authenticate_session(host=host, source="sweeper", prompt=False)):
             raise InputError("There is no W&B key. Run `wandb login`, or set WANDB_API_KEY.")
-    return wandb.Api(timeout=REQUEST_SECONDS)
+    return ask(lambda: Api(timeout=REQUEST_SECONDS))
+
+
+def default_entity(api: Api) -> str:
+    return api.settings["entity"] or ask(lambda: str(api.default_entity))
+
+
+def find_run(api: Api, path: str) -> Any:
+    """The run at entity/project/id, or None."""
+
+    def request() -> Any:
+        try:
+            return api.run(path)
+        except CommError as error:
+            if isinstance(error.exc, RunNotFoundError):
+                return None
+            raise
+
+    return ask(request)
 
 
 def history(run: Any, keys: list[str] | None = None) -> Iterator[dict[str, Any]]:
-    """Every row of a run that the API returned. `history()` would sample, and the cache of
-    `scan_history()` is never refreshed."""
-    return run.scan_history(keys=keys, use_cache=False)
+    """Every row of a run. `history()` would sample, and the scan's cache is never refreshed."""
+    scan = ask(lambda: run.scan_history(keys=keys, page_size=_PAGE_ROWS, use_cache=False))
+    return paged(scan, _PAGE_ROWS)
 
 
-def find_run(api: "wandb.Api", path: str) -> Any:
-    """The run at entity/project/id, or None."""
-    from wandb.apis.public.runs import RunNotFoundError
-
-    try:
-        return api.run(path)
-    except wandb.CommError as error:
-        if isinstance(error.exc, RunNotFoundError):
-            return None
-        raise
+def paged(items: Any, size: int) -> Iterator[Any]:
+    """The items of a lazy listing, with a time limit on each page."""
+    rest = (item for item in items)  # The client's own iterators start again in `islice`.
+    while page := ask(lambda: list(islice(rest, size))):
+        yield from page

@@ -47,7 +47,7 @@ class Mirror:
             # Imported here: a second thread must not import while the main one does.
             from sweeper.tracking import client, writer  # noqa: F401
 
-            client.start(self._settings.mode)
+            client.start()
             atexit.unregister(finish_mirrors)
             atexit.register(finish_mirrors)
             self._base = entries.base_accuracy(folder.results(), folder.spec.primary.name)
@@ -101,7 +101,7 @@ class Mirror:
         with self._harmless():
             self._pending.clear()
             sweeps = sweeps_by_run(RunRoot(self._folder.root))[self._folder.id]
-            writer = Writer(self._folder, self._settings, sweeps)
+            writer = Writer(self._folder, self._settings, sweeps, self._folder.path)
             writer.look()
             writer.send(entries.recorded_entries(self._folder, self._attempt, sweeps))
             return writer

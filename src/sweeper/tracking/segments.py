@@ -30,16 +30,16 @@ class Segment:
     exit_code: int | None = None
 
 
-def segment_paths(folder: Path, run_id: str = "*") -> list[Path]:
-    """The segments in a run's own W&B folder, in a `wandb` folder, or in the one above that."""
-    patterns = ("", "*run-*/", "wandb/*run-*/")
-    found = (path for above in patterns for path in folder.glob(f"{above}run-{run_id}.wandb"))
+def segment_paths(folder: Path) -> list[Path]:
+    """The segments in a folder, or in the W&B run folders up to three levels below it."""
+    patterns = ("", "*run-*/", "*/*run-*/", "*/*/*run-*/")
+    found = (path for above in patterns for path in folder.glob(f"{above}run-*.wandb"))
     return sorted({path.resolve() for path in found})
 
 
 def read_segment(path: Path) -> Segment:
     """All whole records, also of a file that is cut off or still growing."""
-    from wandb.proto.wandb_internal_pb2 import Record
+    from wandb.proto.wandb_internal_pb2 import Record  # type: ignore[attr-defined]
 
     segment = Segment()
     for record in map(Record.FromString, _records(path.read_bytes())):
@@ -62,7 +62,8 @@ def read_segment(path: Path) -> Segment:
 def _records(content: bytes) -> Iterator[bytes]:
     if not _MAGIC.startswith(content[: len(_MAGIC)]):
         raise ValueError("it is not a W&B run file")
-    position, parts = _HEADER_BYTES, []
+    position = _HEADER_BYTES
+    parts: list[bytes] = []
     while position + _CHUNK.size <= len(content):
         if (left := -position % _BLOCK_BYTES) and left < _CHUNK.size:
             position += left

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from sweeper.spec import WandbSettings
 from sweeper.store.folder import RunFolder
@@ -9,7 +10,7 @@ from sweeper.tracking import client, names
 from sweeper.tracking.client import wandb
 from sweeper.tracking.entries import Entry, end_entry, run_config
 from sweeper.tracking.identity import wandb_id
-from sweeper.tracking.segments import read_segment, segment_paths
+from sweeper.tracking.segments import read_segment
 
 FINISH_SECONDS = 120
 # W&B shows 255 as "killed", and any other code but 0 as "failed".
@@ -17,22 +18,36 @@ _EXIT_CODES = {"finished": 0, "cancelled": 255, "stopped": 255}
 
 
 class Writer:
-    def __init__(self, folder: RunFolder, settings: WandbSettings, sweeps: Sequence[str]) -> None:
-        self.folder, self.settings, self.sweeps = folder, settings, sweeps
+    """The W&B run is opened only once there is something to send."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        settings: WandbSettings,
+        sweeps: Sequence[str],
+        files: Path,
+        sets_state: bool = True,
+    ) -> None:
         self.id = wandb_id(folder)
+        self.settings, self.sweeps = settings, sweeps
         self.held: set[str] = set()
         """The names of the entries that the W&B run has, or that are on their way."""
+        self._folder, self._files, self._sets_state = folder, files, sets_state
         self._run: wandb.Run | None = None
         self._left_open = False
+
+    @property
+    def segments(self) -> list[Path]:
+        """The files that the run's attempts wrote for this W&B run."""
+        return list(self._folder.path.glob(f"wandb/*run-*/run-{self.id}.wandb"))
 
     def look(self) -> None:
         """Find out what the W&B run has."""
         if self.settings.mode == "offline":
-            paths = segment_paths(self.folder.path, self.id)
-            rows = [row for path in paths for row in read_segment(path).rows]
+            rows = [row for path in self.segments for row in read_segment(path).rows]
         else:
             api = client.connect()
-            entity = self.settings.entity or api.settings["entity"] or api.default_entity
+            entity = self.settings.entity or client.default_entity(api)
             run = client.find_run(api, f"{entity}/{self.settings.project}/{self.id}")
             rows = list(client.history(run, [names.ENTRY])) if run else []
             self._left_open = bool(run) and run.state in ("running", "crashed", "preempting")
@@ -52,17 +67,22 @@ class Writer:
 
     def end(self, attempt: int, state: str) -> None:
         self.send([end_entry(attempt, state, len(self.held))])
-        run = self._run or (self._open() if self._left_open else None)
-        self._run, self._left_open = None, False
+        if self._left_open:
+            self._run = self._run or self._open()
+        if self._run and state == "interrupted":
+            self._run.mark_preempting()
+        self.close(_EXIT_CODES.get(state, 1))
+
+    def close(self, exit_code: int = 1) -> None:
+        """Wait until all has been sent."""
+        run, self._run, self._left_open = self._run, None, False
         if run:
-            if state == "interrupted":
-                run.mark_preempting()
-            run.finish(_EXIT_CODES.get(state, 1))
+            run.finish(exit_code)
             client.open_runs.discard(self.id)
 
     def _open(self) -> "wandb.Run":
         client.open_runs.add(self.id)
-        spec = self.folder.spec
+        spec = self._folder.spec
         settings = wandb.Settings(
             **client.PRIVATE,
             init_timeout=client.REQUEST_SECONDS,
@@ -70,6 +90,7 @@ class Writer:
             finish_timeout_raises=True,
             symlink=False,
             x_transaction_log_flush_interval=1,
+            x_update_finish_state=self._sets_state,
         )
         run = wandb.init(
             mode=self.settings.mode,
@@ -81,7 +102,7 @@ class Writer:
             tags=[names.sweep_tag(sweep) for sweep in self.sweeps],
             config=run_config(spec),
             allow_val_change=True,
-            dir=self.folder.path,
+            dir=self._files,
             resume="allow",
             reinit="create_new",
             settings=settings,

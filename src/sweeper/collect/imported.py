@@ -1,0 +1,144 @@
+"""From someone else's logged accuracy to a run that the criterion can judge."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean, median_low
+
+import pandas as pd
+
+from evaluation.collapse import THRESHOLD
+from evaluation.errors import InputError
+from evaluation.results import Result
+from sweeper.collect.columns import Columns
+from sweeper.collect.logs import Log
+from sweeper.runs import Run
+from training import metrics
+
+_EVALUATION = re.compile(r"(?<![a-z])(eval|val(id(ation)?)?(?![a-z])|test)")
+_TRAINING = re.compile(r"train|reward")
+_MOST_EVALUATIONS_IN_A_ROW = 20
+_ROUNDING = 1 + 1e-6
+_UNITS = {1.0: "a fraction", 100.0: "percent"}
+
+
+def import_runs(logs: Sequence[Log], columns: Columns) -> list[Run]:
+    """The logs of one source, which share a unit."""
+    out_of = columns.out_of or _unit(logs)
+    return [_run(log, out_of, columns.window) for log in logs]
+
+
+def _unit(logs: Sequence[Log]) -> float:
+    if all(log.percent_signs for log in logs):
+        return 100
+    peaks = {log.name: max(_finite(log.accuracy).values(), default=0) for log in logs}
+    highest = max(peaks.values(), default=0)
+    if highest <= _ROUNDING:
+        return 1
+    doubtful = [n for n, peak in peaks.items() if 0 < peak <= _ROUNDING or highest <= THRESHOLD]
+    if doubtful:
+        name = max(doubtful, key=peaks.__getitem__)
+        others = f", and at {highest:g} in another run" * (peaks[name] < highest)
+        raise InputError(
+            f"'{logs[0].column}' peaks at {peaks[name]:g} in {name}{others}, so its unit is "
+            "unclear. Give a perfect score: --out-of 100 for percent, --out-of 1 for fractions."
+        )
+    return 100
+
+
+def _run(log: Log, out_of: float, window: int | None) -> Run:
+    for step, value in _finite(log.accuracy).items():
+        if not 0 <= value <= out_of * _ROUNDING:
+            raise InputError(
+                f"'{log.column}' is {value:g} at step {step} of {log.name}, outside 0 to "
+                f"{out_of:g}. Name the accuracy's column, or give a perfect score with --out-of."
+            )
+    accuracy = {step: _percent(value, out_of) for step, value in log.accuracy.items()}
+    tokens = _finite(log.tokens)
+    unit = _UNITS.get(out_of, f"out of {out_of:g}")
+    notes = [f"'{log.column}' is read as {unit}.", *log.notes]
+    training = _is_training(log)
+    history = {metrics.ACCURACY: pd.Series(accuracy, dtype=float) / 100} if training else {}
+    if tokens and (training or len(tokens) > len(_finite(accuracy))):
+        history[metrics.TOKENS] = pd.Series(tokens, dtype=float)
+    if window:
+        accuracy, tokens = _averaged(accuracy, tokens, window)
+        notes.append(f"Each point is a mean over {window:,} steps; a last part-window is left out.")
+    elif training:
+        accuracy = {}
+        notes.append(
+            f"'{log.column}' looks like training accuracy, which is too noisy for a verdict. "
+            "Average it with --window STEPS; --window 1 judges it as it is."
+        )
+    else:
+        accuracy = _without_padding(accuracy)
+        notes += _gaps(list(accuracy), log.last_step)
+        if metrics.TOKENS in history:
+            notes.append("Tokens are those of the single training step at each evaluation.")
+    scored = _finite(accuracy)
+    return Run(
+        id=log.name,
+        state="imported",
+        primary=log.column,
+        evaluations=[Result(log.column, step, scored[step], tokens.get(step)) for step in scored],
+        schedule=list(accuracy),
+        history=pd.DataFrame(history).rename_axis("step"),
+        notes=notes,
+    )
+
+
+def _percent(value: float, out_of: float) -> float:
+    return min(round(value * (100 / out_of), 10), 100.0) if math.isfinite(value) else math.nan
+
+
+def _finite(series: Mapping[int, float]) -> dict[int, float]:
+    return {step: value for step, value in series.items() if math.isfinite(value)}
+
+
+def _spacing(steps: Sequence[int]) -> int:
+    return median_low([after - before for before, after in pairwise(steps)] or [0])
+
+
+def _is_training(log: Log) -> bool:
+    """By the column's name, or failing that because it has a value at every step."""
+    name, steps = log.column.casefold(), list(_finite(log.accuracy))
+    every_step = len(steps) > _MOST_EVALUATIONS_IN_A_ROW and _spacing(steps) == 1
+    return not _EVALUATION.search(name) and (every_step or bool(_TRAINING.search(name)))
+
+
+def _without_padding(accuracy: dict[int, float]) -> dict[int, float]:
+    """Some loggers write NaN on the rows between evaluations. Any other NaN is a failed one."""
+    positions = [at for at, value in enumerate(accuracy.values()) if math.isfinite(value)]
+    return _finite(accuracy) if len(positions) > 2 and _spacing(positions) > 2 else accuracy
+
+
+def _averaged(
+    accuracy: Mapping[int, float], tokens: Mapping[int, float], window: int
+) -> tuple[dict[int, float], dict[int, float]]:
+    """Means over consecutive windows, each at its last step."""
+    steps = list(accuracy)
+    windows = defaultdict(list)
+    for step in steps:
+        windows[(step - steps[0]) // window].append(step)
+    if steps and steps[-1] + max(_spacing(steps), 1) < steps[0] + (max(windows) + 1) * window:
+        windows.popitem()
+
+    def means(series: Mapping[int, float]) -> dict[int, float]:
+        found = {part[-1]: [series[s] for s in part if s in series] for part in windows.values()}
+        return {step: fmean(values or [math.nan]) for step, values in found.items()}
+
+    return means(_finite(accuracy)), _finite(means(tokens))
+
+
+def _gaps(steps: Sequence[int], last_step: int) -> list[str]:
+    usual = _spacing(steps)
+    gaps = [pair for pair in pairwise([*steps, last_step]) if pair[1] - pair[0] > 1.5 * usual > 0]
+    if not gaps:
+        return []
+    more = f" and in {len(gaps) - 1:,} more gaps" * (len(gaps) > 1)
+    return [
+        f"Evaluations come every {usual:,} steps, but there is none between steps "
+        f"{gaps[0][0]:,} and {gaps[0][1]:,}{more}."
+    ]

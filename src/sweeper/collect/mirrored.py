@@ -1,0 +1,98 @@
+"""Runs from W&B histories, whether they came from the service or from offline files."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluation.errors import InputError
+from evaluation.tabular import from_records
+from sweeper.collect.columns import Columns
+from sweeper.collect.folders import Collected
+from sweeper.collect.imported import import_runs
+from sweeper.collect.logs import Log, read_logs
+from sweeper.runs import Run, assemble
+from sweeper.spec import FORMAT_VERSION, RunSpec
+from sweeper.store.folder import DAMAGE
+from sweeper.tracking import names
+
+_NOT_METRICS = (names.ENTRY, names.PAYLOAD, names.NON_FINITE)
+
+
+@dataclass(frozen=True)
+class History:
+    id: str
+    name: str
+    state: str
+    """W&B's own word for it."""
+    rows: Sequence[Mapping[str, Any]]
+
+
+def read_histories(histories: Iterable[History], columns: Columns) -> Collected:
+    collected, logs = Collected(), {}
+    for history in histories:
+        try:
+            if any(row.get(names.ENTRY) for row in history.rows):
+                collected.runs.append(_launched(history))
+            else:
+                logs[history.id] = _foreign(history, columns)
+        except DAMAGE as error:
+            cause = str(error).splitlines()[0]
+            collected.skipped.append(f"The W&B run {history.name} is left out: {cause}")
+    namesakes = Counter(log.name for log in logs.values())
+    for wandb_id, log in logs.items():
+        log.name += f" ({wandb_id})" * (namesakes[log.name] > 1)
+    collected.runs += import_runs(list(logs.values()), columns)
+    return collected
+
+
+def _launched(history: History) -> Run:
+    """Undo `sweeper.tracking.entries`."""
+    entries = {row[names.ENTRY]: row for row in history.rows if row.get(names.ENTRY)}
+    rows, results, specs, ends = [], [], {}, {}
+    for name, entry in entries.items():
+        payload = json.loads(entry.get(names.PAYLOAD) or "{}")
+        match name.split("/"):
+            case ["step", attempt, step]:
+                rows.append(
+                    _metrics(entry) | payload | {"attempt": int(attempt), "step": int(step)}
+                )
+            case ["result", *_]:
+                results.append(payload)
+            case ["spec", attempt, _]:
+                specs[int(attempt)] = payload
+            case ["end", attempt, state]:
+                ends[int(attempt)] = state, payload["entries"]
+    if not specs:
+        raise InputError("its settings are missing. Run `sweeper sync` on its run root.")
+    latest = max(specs)
+    if specs[latest]["format"] > FORMAT_VERSION:
+        raise InputError(f"it has format {specs[latest]['format']}. Upgrade sweeper to read it.")
+    state, sent = ends.get(latest, ("running" if history.state == "running" else "interrupted", 0))
+    lacking = sent + 1 - len(entries)
+    if lacking > 0:
+        state = "interrupted"
+    run = assemble(RunSpec.model_validate(specs[latest]), state, rows, results)
+    if lacking > 0:
+        run.notes.append(f"W&B lacks {lacking:,} entries of this run. Run `sweeper sync`.")
+    return run
+
+
+def _metrics(entry: Mapping[str, Any]) -> dict[str, float]:
+    """W&B returns 1.0 as 1, may spell NaN as text, and may fill other rows' keys with None."""
+    return {
+        name: float(value)
+        for name, value in entry.items()
+        if value is not None and name not in _NOT_METRICS and not name.startswith("_")
+    }
+
+
+def _foreign(history: History, columns: Columns) -> Log:
+    if not history.rows:
+        raise InputError("it has logged nothing.")
+    table = from_records("its history", enumerate(history.rows, 1))
+    [log] = read_logs(table, columns, history.name, one_run=True)
+    if history.state != "finished":
+        log.notes.append(f"W&B gives its state as {history.state}.")
+    return log

@@ -1,0 +1,45 @@
+"""Runs from a W&B project."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from evaluation.errors import InputError
+from sweeper.collect.columns import Columns
+from sweeper.collect.folders import Collected
+from sweeper.collect.mirrored import History, read_histories
+from sweeper.tracking import client, names
+
+_RUNS_PER_PAGE = 50
+
+
+def read_project(address: str, columns: Columns, sweep: str | None) -> Collected:
+    """`address` is entity/project or entity/project/group."""
+    parts = address.rstrip("/").split("/", 2)
+    if len(parts) < 2 or not all(parts):
+        raise InputError(f"Write wandb://{address} as wandb://ENTITY/PROJECT[/GROUP].")
+    entity, project, group = [*parts, sweep][:3]
+    filters = group and {"$or": [{"group": group}, {"tags": {"$in": [names.sweep_tag(group)]}}]}
+    api = client.connect()
+    listing = client.ask(
+        lambda: api.runs(
+            f"{entity}/{project}", filters or None, per_page=_RUNS_PER_PAGE, lazy=False
+        )
+    )
+    runs = list(client.paged(listing, _RUNS_PER_PAGE))
+    # A foreign run cannot be read without --accuracy, so its history is not worth fetching.
+    wanted = [run for run in runs if columns.accuracy or names.RUN_ID in run.config]
+    pool = ThreadPoolExecutor(client.PARALLEL_RUNS)
+    try:
+        collected = read_histories(pool.map(_history, wanted), columns)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    if foreign := len(runs) - len(wanted):
+        collected.skipped.append(
+            f"Left out: {foreign:,} of the runs in {entity}/{project}, which sweeper did not "
+            "launch. Name their accuracy with --accuracy."
+        )
+    return collected
+
+
+def _history(run: Any) -> History:
+    return History(run.id, run.name or run.id, run.state, list(client.history(run)))

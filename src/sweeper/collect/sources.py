@@ -1,0 +1,112 @@
+"""Runs from any source: a run root, a run folder, W&B, its offline folders, or a file."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evaluation.errors import InputError
+from sweeper.collect.columns import Columns
+from sweeper.collect.folders import Collected, read_folders
+from sweeper.collect.offline import read_offline
+from sweeper.collect.tables import TRAINER_STATE, read_file
+from sweeper.runs import Run
+from sweeper.store.folder import RunFolder
+from sweeper.store.root import RunRoot
+from sweeper.tracking.segments import segment_paths
+
+WANDB = "wandb://"
+
+
+def load_runs(source: str | Path, name: str | None = None, **columns: Any) -> list[Run]:
+    collected = collect([str(source)], Columns(**columns), name)
+    for sentence in collected.skipped:
+        warnings.warn(sentence, stacklevel=3)
+    return collected.runs
+
+
+def collect(sources: Sequence[str], columns: Columns, sweep: str | None = None) -> Collected:
+    """The runs of all the sources, each run once."""
+    collected, versions = Collected(), defaultdict(list)
+    for source in dict.fromkeys(sources):
+        found = _read(source, columns, sweep)
+        if not found.runs:
+            within = f" in the sweep '{sweep}'" * bool(sweep)
+            problem = f"{source} has no run{within} that can be read."
+            raise InputError("\n".join([problem, *found.skipped[:5]]))
+        collected.skipped += found.skipped
+        for run in found.runs:
+            versions[run.id, run.spec is None].append((run, source))
+    for (_, imported), same_id in versions.items():
+        if imported:
+            collected.runs += _told_apart(same_id)
+        else:
+            collected.runs.append(_fullest(same_id, collected.skipped))
+    return collected
+
+
+def run_root(source: str) -> RunRoot | None:
+    """The run root that a source names, if it names one."""
+    if source.startswith(WANDB) or (Path(source).expanduser() / "run.json").exists():
+        return None
+    root = RunRoot(source)
+    launched = root.path.is_dir() and next(root.path.glob("*/attempts"), None)
+    return root if launched and root.folders() else None
+
+
+def _read(source: str, columns: Columns, sweep: str | None) -> Collected:
+    if source.startswith(WANDB):
+        from sweeper.collect.remote import read_project
+
+        return read_project(source.removeprefix(WANDB), columns, sweep)
+    if "://" in source:
+        raise InputError(f"Cannot read {source}. Name a W&B project as {WANDB}ENTITY/PROJECT.")
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"{path} does not exist. Name a run root, {WANDB}ENTITY/PROJECT or a file."
+        )
+    if path.is_file():
+        offline = path.suffix == ".wandb"
+        return read_offline([path], columns, sweep) if offline else read_file(path, columns)
+    if root := run_root(source):
+        return read_folders(root.folders(sweep))
+    if (path / "run.json").exists():
+        return read_folders([RunFolder(path.resolve())])
+    if (path / TRAINER_STATE).exists():
+        return read_file(path / TRAINER_STATE, columns)
+    if segments := segment_paths(path):
+        return read_offline(segments, columns, sweep)
+    raise InputError(f"There are no runs in {path}. Name a run root, a wandb folder or a file.")
+
+
+def _told_apart(same_id: Sequence[tuple[Run, str]]) -> list[Run]:
+    """Imported runs can share a name, such as `metrics`, and still be different runs."""
+    kept: list[tuple[Run, str]] = []
+    for run, source in same_id:
+        if not any(_same_curves(run, other) for other, _ in kept):
+            kept.append((run, source))
+    for run, source in kept if len(kept) > 1 else ():
+        run.id = f"{run.id} ({source})"
+    return [run for run, _ in kept]
+
+
+def _same_curves(run: Run, other: Run) -> bool:
+    return run.evaluations == other.evaluations and run.history.equals(other.history)
+
+
+def _fullest(same_id: Sequence[tuple[Run, str]], skipped: list[str]) -> Run:
+    """Two copies of a run must not count as two seeds. A folder also has the completions."""
+
+    def fullness(run: Run) -> tuple[int, int, bool, bool]:
+        return len(run.evaluations), len(run.history), run.state == "finished", bool(run.folder)
+
+    best, best_source = max(same_id, key=lambda version: fullness(version[0]))
+    for run, source in same_id:
+        if run is not best and any(result not in best.evaluations for result in run.evaluations):
+            skipped.append(
+                f"{run.id} was run more than once, with different results. The fullest is shown, "
+                f"from {best_source}; another, from {source}, is left out."
+            )
+    return best

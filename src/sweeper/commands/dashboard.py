@@ -1,0 +1,28 @@
+"""Create or update the W&B workspace for watching collapse."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("root", nargs="?", default="runs", help="the run root (default: runs)")
+    parser.add_argument("--name", metavar="SWEEP", help="only the project of this sweep")
+    parser.add_argument("--entity", help="in place of the runs' own wandb.entity")
+    parser.add_argument("--project", help="in place of the runs' own wandb.project")
+
+
+def run(args: argparse.Namespace) -> int:
+    from sweeper.tracking.dashboard import save
+
+    for entity, project in _projects(args):
+        url, new = save(entity, project)
+        print(f"{'Created' if new else 'Updated'} {url}")
+    return 0
+
+
+def _projects(args: argparse.Namespace) -> list[tuple[str | None, str]]:
+    from sweeper.store.root import RunRoot
+
+    if args.project:
+        return [(args.entity, args.project)]
+    settings = (folder.spec.wandb for folder in RunRoot.existing(args.root).folders(args.name))
+    return list(dict.fromkeys((args.entity or own.entity, own.project) for own in settings))
