@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from evaluation.monitorability.settings import ProbeSettings
 from evaluation.settings import EngineSettings, ModelSettings, Sampling, Settings, digest
@@ -64,13 +64,14 @@ class WandbSettings(Settings):
 class Execution(Settings):
     """How a run is carried out. None of it is part of the run's id."""
 
-    engine: EngineSettings
+    device: Literal["auto", "cpu", "gpu"]
     ranks: int = Field(ge=1, le=64)
-    pack: int | Literal["auto"]
+    workers: PositiveInt | Literal["auto"]
+    pack: PositiveInt | Literal["auto"]
+    engine: EngineSettings
     checkpoint_minutes: float = Field(ge=0)
     stop_collapsed_after: int | None = Field(ge=1)
     grader_timeout: float = Field(gt=0)
-    needs_gpu: bool
 
 
 class RunSpec(Settings):

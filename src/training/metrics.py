@@ -9,3 +9,8 @@ BUDGET = "reward/budget"
 GROUP_KINDS = ("all_correct", "mixed", "all_wrong")
 SHARE = {kind: f"groups/{kind}" for kind in GROUP_KINDS}
 MASS = {kind: f"advantage_mass/{kind}" for kind in GROUP_KINDS}
+
+# Lists, with one value for each of the step's groups.
+GROUP_SOLVED = "group/solved"
+GROUP_REASONING = "group/reasoning_tokens"
+GROUP_MASS = "group/advantage_mass"

@@ -1,0 +1,1 @@
+"""One interface for sampling, with transformers and vLLM behind it."""

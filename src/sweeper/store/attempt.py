@@ -6,6 +6,7 @@ lives on after its node was declared dead can no longer change the run.
 """
 
 import errno
+import os
 import shutil
 import time
 import uuid
@@ -36,7 +37,9 @@ class Attempt:
     def open(cls, folder: RunFolder, after: int, owner: Owner, launch: str) -> "Attempt":
         """Queue the attempt that follows attempt `after`, unless someone else already has."""
         last = folder.recorded_status(after)
-        status = Status("queued", owner, launch, time.time(), last.step, curve=last.curve)
+        status = Status(
+            "queued", owner, launch, time.time(), last.step, curve=last.curve, alerts=last.alerts
+        )
         draft = folder.path / "attempts" / f".{uuid.uuid4().hex}"
         (draft / "staging").mkdir(parents=True)
         (draft / "status.json").write_bytes(files.encode(asdict(status)))
@@ -51,13 +54,33 @@ class Attempt:
             _discard(folder.attempt(earlier) / "staging")
         return cls(folder, after + 1)
 
+    def successor(self, owner: Owner | None = None) -> "Attempt":
+        """The next attempt of the same launch. A request to stop carries over to it."""
+        owner = owner or self.status.owner
+        assert owner
+        request = self.folder.stop_request(self.number)
+        attempt = Attempt.open(self.folder, self.number, owner, self.status.launch)
+        if request:
+            request_stop(self.folder, **request)
+        return attempt
+
+    def refresh(self) -> Status:
+        self.status = self.folder.recorded_status(self.number)
+        return self.status
+
     def take(self) -> bool:
-        """Reserve this attempt for one worker, among those that were offered it."""
+        """Reserve this attempt for the present process, among the workers that were offered it."""
         try:
-            (self._staging / "taken").mkdir()
+            with (self._staging / "worker").open("x") as mark:
+                mark.write(str(os.getpid()))
         except (FileExistsError, FileNotFoundError):
             return False
         return True
+
+    def worker(self) -> int | None:
+        """The id of the process that took this attempt."""
+        mark = self._staging / "worker"
+        return int(mark.read_text() or 0) if mark.exists() else None
 
     def check_owned(self) -> None:
         if self._successor.exists():

@@ -1,5 +1,6 @@
 """Reading one run's folder. docs/run-folder.md gives the format."""
 
+import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -51,6 +52,11 @@ class RunFolder:
             )
         return RunSpec.model_validate(stored)
 
+    def note(self, line: str) -> None:
+        """Add a line to the run's log."""
+        with self.log.open("a", encoding="utf-8") as log:
+            log.write(f"{time.strftime('%F %T')} {line}\n")
+
     def attempt(self, number: int) -> Path:
         return self.path / "attempts" / str(number)
 
@@ -62,10 +68,14 @@ class RunFolder:
 
     def recorded_status(self, attempt: int) -> Status:
         """What an attempt last said of itself."""
-        if not attempt:
-            return Status("interrupted")
-        stored = read_json(self.attempt(attempt) / "status.json")
-        return Status(**{**stored, "owner": Owner(**stored["owner"])})
+        try:
+            stored = read_json(self.attempt(attempt) / "status.json")
+            return Status(**{**stored, "owner": Owner(**stored["owner"])})
+        except (
+            FileNotFoundError,
+            ValueError,
+        ):  # heartbeats are not flushed, so a crash can tear one
+            return Status("interrupted", cause="its status file is missing or damaged")
 
     def status(self, presence: Presence, attempt: int | None = None) -> Status:
         """The true state: an attempt whose owner has gone is not running, whatever it said."""
@@ -101,6 +111,19 @@ class RunFolder:
     def evaluation(self, benchmark: str, step: int) -> Path:
         """The folder of one result, under the run's present evaluation settings."""
         return self.path / "evaluations" / f"{benchmark}-{self._keys[benchmark]}" / str(step)
+
+    def is_whole(self) -> bool:
+        """Whether the settings can be read and every scheduled evaluation is there."""
+        try:
+            due = (self.evaluation(self.spec.primary.name, step) for step in self.spec.schedule)
+            return all((folder / "result.json").exists() for folder in due)
+        except InputError:
+            raise
+        except DAMAGE:
+            return False
+
+    def was_evaluated(self, step: int) -> bool:
+        return any(self.path.glob(f"evaluations/*/{step}"))
 
     def results(self) -> list[dict[str, Any]]:
         """The complete results of each benchmark and of the probe."""

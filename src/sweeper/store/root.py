@@ -1,6 +1,6 @@
 """The run root: run folders, and what they share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -74,6 +74,16 @@ class RunRoot:
     def keep_problems(self, name: ProblemSet, problems: Sequence[Problem]) -> None:
         if not self.problems_path(name).exists():
             files.write(self.problems_path(name), files.compress_lines(map(asdict, problems)))
+
+    def code(self, version: str) -> Path:
+        return self.shared / "code" / version
+
+    def keep_code(self, version: str, contents: Mapping[str, bytes]) -> Path:
+        """A copy of source files for jobs to run, which no later edit can reach."""
+        for name, content in contents.items():
+            if not (self.code(version) / name).exists():
+                files.write(self.code(version) / name, content, durable=False)
+        return self.code(version)
 
     def base_evaluation(self, benchmark: str, key: str) -> Path:
         return self.shared / "base" / f"{benchmark}-{key}"

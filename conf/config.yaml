@@ -1,0 +1,99 @@
+# The values here are the paper's. A profile changes those that its scale needs.
+defaults:
+  - _self_
+  - data: math_gsm8k
+  - benchmark: [math500, math_hard, aime25, olympiadbench]
+  - reward: acoer
+  - cluster: local
+  - profile: tiny
+  - site
+  - experiment: null
+
+beta: 0 # the wrong-answer weight of reward=beta; the KL weight is train.kl
+target_ratio: 0.5 # the share of the base model's reasoning length that reward=target aims for
+seed: 42
+
+root: runs
+name: null # the sweep's name; null takes it from the profile and the experiment
+dry_run: false
+holdout: 0 # if above 0, that many training problems are held out and replace the benchmarks
+
+model:
+  name: Qwen/Qwen3-1.7B # a Hub id or a folder
+  revision: null # null pins the newest revision at a run root's first launch
+  dtype: bfloat16
+  chat: true
+  prompt: "{problem}\n\nReason step by step, and put your final answer within \\boxed{}."
+  think_open: <think>
+  think_close: </think>
+
+train:
+  steps: 1200
+  prompts: 1 # for each step
+  group_size: 16
+  max_tokens: 8192
+  temperature: 1.0
+  kl: 0.001
+  loss: dapo # dapo (the mean over the step's tokens), grpo or dr_grpo
+  normalize: group # divide advantages by the standard deviation of the group or batch, or by none
+  learning_rate: 5.0e-6
+  schedule: cosine # cosine, linear or constant
+  warmup: 0.05 # a share of the steps
+  weight_decay: 0.0
+  adam_betas: [0.9, 0.999]
+  max_grad_norm: 1.0
+  lora:
+    rank: 16
+    alpha: 32
+    dropout: 0.05
+    targets: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj] # or all-linear
+  micro_batch: 4 # the most completions in one backward pass
+  activation_checkpointing: true
+
+# What the rewards' constants that count steps are multiplied by.
+step_scale: 1.0
+
+eval:
+  every: 200
+  max_tokens: ${scaled:${train.max_tokens},2}
+  temperature: 0.6
+  top_p: 0.95
+  top_k: 20
+  seed: 0
+  batch_size: 250 # completions between two saves of a long evaluation
+
+probe: null
+
+run:
+  device: gpu # gpu, cpu, or auto for a GPU if there is one
+  ranks: 1 # devices for each run
+  workers: auto # processes on this machine
+  pack: auto # runs that share one process and its model
+  engine:
+    backend: auto # vllm, transformers, or auto for vLLM on a GPU if it is installed
+    memory_share: 0.45 # of the device, for sampling
+  checkpoint_minutes: 10
+  stop_collapsed_after: null # stop a run that has stayed collapsed for this many evaluations
+  grader_timeout: 5 # seconds for one answer
+
+slurm:
+  partition: null
+  account: null
+  qos: null
+  constraint: null
+  gpus: auto # for each job; auto is run.ranks, or none if run.device is cpu
+  cpus: 8
+  memory_gb: 64
+  minutes: 1440
+  warning_seconds: 300 # notice of the time limit, in which to save
+  max_requeues: 50
+  throttle: null # the most jobs that run at once
+  setup: [] # shell lines that run first
+  options: {} # further sbatch options: +slurm.options.exclude=node7
+  report_partition: ${slurm.partition} # for the report job, which takes no GPU
+  wait: false
+
+wandb:
+  mode: ${oc.env:WANDB_MODE,offline} # offline, online or disabled
+  entity: ${oc.env:WANDB_ENTITY,null}
+  project: ${oc.env:WANDB_PROJECT,sweeper}

@@ -1,0 +1,41 @@
+# @package _global_
+# A bundled model of 130,000 parameters on a made-up task. It needs no GPU, network or account.
+defaults:
+  - override /data: chains
+  - override /benchmark: [chains, chains_long, chains_tight]
+
+model:
+  name: tiny
+  dtype: float32
+  chat: false
+  prompt: "{problem} ?"
+
+train:
+  steps: 192
+  prompts: 4
+  max_tokens: 128
+  kl: 0.0
+  learning_rate: 6.0e-4
+  schedule: constant
+  lora:
+    dropout: 0.0
+  micro_batch: 64
+  activation_checkpointing: false
+
+step_scale: 0.16
+
+eval:
+  every: 32
+  temperature: 1.0
+  top_p: 1.0
+  top_k: 0
+  batch_size: 2000
+
+run:
+  device: cpu
+
+slurm:
+  cpus: 1
+  memory_gb: 4
+  minutes: 30
+  warning_seconds: 60

@@ -1,0 +1,2 @@
+_target_: training.rewards.grpo_acc.Accuracy
+title: GRPO-acc

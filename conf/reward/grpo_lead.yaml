@@ -1,0 +1,2 @@
+_target_: training.rewards.grpo_lead.Lead
+title: GRPO-LEAD

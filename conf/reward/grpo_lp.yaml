@@ -1,0 +1,3 @@
+_target_: training.rewards.grpo_lp.LengthPenalty
+title: GRPO+LP
+weight: 0.3

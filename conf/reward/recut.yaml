@@ -1,0 +1,2 @@
+_target_: training.rewards.recut.Recut
+title: ReCUT

@@ -1,0 +1,5 @@
+_target_: training.rewards.target.Target
+title: Target
+ratio: ${target_ratio}
+weight: 0.3
+base_tokens: null # null has it measured

@@ -1,0 +1,82 @@
+"""Linear layers that apply a different LoRA adapter to each lane's tokens."""
+
+from dataclasses import dataclass, field
+
+import torch
+from peft import PeftModel
+from peft.tuners.lora import LoraLayer
+from torch import nn
+from torch.nn.functional import linear
+from transformers import PreTrainedModel
+
+_MERGE_BELOW_PARAMETERS = 4_000_000
+Update = tuple[torch.Tensor, ...]
+"""One layer's merged weight, or its two transposed LoRA factors."""
+
+
+@dataclass
+class Routing:
+    """For the present forward pass: each lane's token count, and its updates by layer name."""
+
+    sizes: list[int] = field(default_factory=list)
+    updates: list[dict[str, Update]] = field(default_factory=list)
+
+
+class Projections:
+    """Takes over the linear layers of `model`.
+
+    A small float32 model gets a merged copy of its weights for each lane, which is quickest and
+    makes a lane's results the same to the bit whatever runs beside it. A larger one shares its
+    weights and keeps adapters apart: a bfloat16 merge would round small updates away.
+    """
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self.routing = Routing()
+        small = model.num_parameters() < _MERGE_BELOW_PARAMETERS
+        self._merge = small and model.dtype == torch.float32
+        routed = _Merged if self._merge else _Factored
+        for name, module in model.named_modules():
+            if isinstance(module, nn.Linear):
+                module.forward = routed(name, module, self.routing).forward  # type: ignore[assignment]
+
+    def updates(self, adapter: PeftModel | None) -> dict[str, Update]:
+        layers = adapter.get_base_model().named_modules() if adapter else ()
+        return {name: self._update(layer) for name, layer in layers if isinstance(layer, LoraLayer)}
+
+    def _update(self, layer: LoraLayer) -> Update:
+        (name,) = layer.active_adapters
+        weight = layer.base_layer.weight
+        down, up = layer.lora_A[name].weight, layer.lora_B[name].weight * layer.scaling[name]
+        if self._merge:
+            return (torch.addmm(weight, up, down).T.contiguous(),)
+        return down.T.to(weight.dtype), up.T.to(weight.dtype)
+
+
+class _Routed:
+    def __init__(self, name: str, layer: nn.Linear, routing: Routing) -> None:
+        self.name, self.routing = name, routing
+        self.weight, self.bias = layer.weight, layer.bias
+        self.unchanged = (layer.weight.T,)
+
+
+class _Merged(_Routed):
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        updates = self.routing.updates
+        parts = states[0].split_with_sizes(self.routing.sizes) if updates[1:] else (states[0],)
+        outputs = [
+            torch.mm(part, update.get(self.name, self.unchanged)[0])
+            for part, update in zip(parts, updates, strict=True)
+        ]
+        output = (torch.cat(outputs) if updates[1:] else outputs[0])[None]
+        return output if self.bias is None else output + self.bias
+
+
+class _Factored(_Routed):
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        output, start = linear(states, self.weight, self.bias), 0
+        for size, update in zip(self.routing.sizes, self.routing.updates, strict=True):
+            if factors := update.get(self.name):
+                lane = slice(start, start + size)
+                output[0, lane].addmm_(torch.mm(states[0, lane], factors[0]), factors[1])
+            start += size
+        return output

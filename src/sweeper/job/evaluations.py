@@ -1,0 +1,147 @@
+"""Evaluating a run's saved checkpoints. What is stored is never computed again."""
+
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from evaluation.benchmarks import Examiner, Row, summarise
+from evaluation.models import load_adapter
+from evaluation.policy import Policy
+from evaluation.results import Result
+from evaluation.settings import digest
+from sweeper.job.host import Host
+from sweeper.job.journal import Journal
+from sweeper.runs import as_result
+from sweeper.store import files
+from training.order import training_order
+
+_RESULT, _COMPLETIONS = "result.json", "completions.jsonl.gz"
+_LENGTH_SAMPLE = 512
+_WORTH_KEEPING_SECONDS = 5
+_LOCK_POLL_SECONDS = 0.05
+Stored = dict[str, Any]
+Measure = Callable[[Examiner], tuple[Stored, list[Row]]]
+
+
+class Evaluations:
+    def __init__(self, host: Host, journal: Journal) -> None:
+        self._host, self._journal, self._lead = host, journal, host.ranks.lead
+        self._folder, self._spec = journal.folder, journal.folder.spec
+        self._generate = host.ranks.shared(journal.generate)
+        self._keys = self._spec.keys
+
+    def result(self, name: str, step: int) -> Result:
+        return as_result(self.ensure(name, step))
+
+    def start_base(self, name: str) -> None:
+        """Evaluate the base model now, unless another run is at it."""
+        if not self._read(self._folder.evaluation(name, 0)):
+            self._base(name, self._keys[name], self._measure(name, 0), wait=False)
+
+    def ensure(self, name: str, step: int) -> Stored:
+        folder = self._folder.evaluation(name, step)
+        if stored := self._read(folder):
+            return stored
+        if step == 0:
+            shared = self._base(name, self._keys[name], self._measure(name, 0))
+            for file in (_COMPLETIONS, _RESULT):  # a copy, so that the run folder stands alone
+                self._lead(self._copy, shared / file, folder / file)
+        else:
+            self._journal.doing(f"evaluating {name} at step {step}")
+            adapter = load_adapter(self._host.base, self._folder.checkpoint(step))
+            self._compute(folder, self._measure(name, step), adapter)
+        stored = self._read(folder)
+        self._journal.evaluated(stored)
+        return stored
+
+    def base_length(self) -> float:
+        """The base model's mean reasoning length on a fixed sample of training prompts."""
+        spec, name = self._spec, "training_sample"
+        problems = training_order(self._host.problems(spec.data), _LENGTH_SAMPLE, seed=0)
+        key = digest(spec.model.identity(), spec.data.fingerprint, spec.train.sampling)
+
+        def measure(examiner: Examiner) -> tuple[Stored, list[Row]]:
+            rows = replace(examiner, sampling=spec.train.sampling, seed=0).ask(problems)
+            return asdict(summarise(name, 0, problems, rows)), rows
+
+        return max(1.0, self._read(self._base(name, key, measure))["reasoning_tokens"])
+
+    def _measure(self, name: str, step: int) -> Measure:
+        benchmark = next(b for b in self._spec.evaluation.benchmarks if b.name == name)
+        problems = self._host.problems(benchmark)
+
+        def measure(examiner: Examiner) -> tuple[Stored, list[Row]]:
+            rows = examiner.ask(problems, benchmark.samples)
+            return asdict(summarise(name, step, problems, rows)) | {"key": self._keys[name]}, rows
+
+        return measure
+
+    def _base(self, name: str, key: str, measure: Measure, wait: bool = True) -> Path:
+        """Have one run of the root evaluate the base model, and give the result's folder."""
+        folder = self._host.root.base_evaluation(name, key)
+        lock = FileLock(folder / ".lock", blocking=False)
+        while not self._read(folder):
+            if self._lead(_acquire, lock):
+                try:
+                    if not self._read(folder):
+                        self._journal.doing(f"evaluating the base model on {name}")
+                        self._compute(folder, measure, adapter=None)
+                finally:
+                    self._lead(lock.release)
+            elif not wait:
+                break
+            else:
+                self._journal.doing(f"waiting for the base model on {name}")
+                self._journal.wait(_LOCK_POLL_SECONDS)
+        return folder
+
+    def _compute(self, folder: Path, measure: Measure, adapter: Any) -> None:
+        plan, parts = self._spec.evaluation, folder / "parts"
+        worth_keeping = min(_WORTH_KEEPING_SECONDS, 60 * self._spec.execution.checkpoint_minutes)
+
+        def remember(name: str, compute: Callable[[], list[Row]]) -> list[Row]:
+            path = parts / f"{name}.jsonl.gz"
+            if self._lead(path.exists):
+                return self._lead(files.read_lines, path)
+            self._journal.check_together()
+            began, rows = time.monotonic(), compute()
+
+            def keep() -> list[Row]:
+                if time.monotonic() - began >= worth_keeping:
+                    self._journal.attempt.write(path, files.compress_lines(rows))
+                return rows
+
+            return self._lead(keep)
+
+        policy = Policy(self._host.chat, self._generate, adapter)
+        examiner = Examiner(
+            policy, self._host.grader, plan.sampling, plan.seed, plan.batch_size, remember
+        )
+        stored, rows = measure(examiner)
+
+        def publish() -> None:
+            self._journal.attempt.write(folder / _COMPLETIONS, files.compress_lines(rows))
+            self._journal.attempt.write(folder / _RESULT, files.encode(stored))
+            shutil.rmtree(parts, ignore_errors=True)
+
+        self._lead(publish)
+
+    def _read(self, folder: Path) -> Stored:
+        path = folder / _RESULT
+        return self._lead(lambda: files.read_json(path) if path.exists() else {})
+
+    def _copy(self, source: Path, target: Path) -> None:
+        self._journal.attempt.write(target, source.read_bytes())
+
+
+def _acquire(lock: FileLock) -> bool:
+    try:
+        lock.acquire()
+    except Timeout:
+        return False
+    return True

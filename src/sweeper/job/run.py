@@ -1,0 +1,154 @@
+"""One attempt at one run: resume, train, save, evaluate."""
+
+import sys
+import time
+import traceback
+from typing import Any
+
+from evaluation.collapse import dropped, judge
+from evaluation.errors import InputError
+from evaluation.results import Result
+from evaluation.selection import shown_checkpoints
+from sweeper import reward_code
+from sweeper.job.evaluations import Evaluations
+from sweeper.job.host import Host
+from sweeper.job.journal import Journal, Stop
+from sweeper.store.attempt import Attempt, Superseded
+from training.learner import OPTIMISER_FILE, Learner
+from training.rewards import Reward
+from training.scoring import Scorer
+
+
+class Job:
+    def __init__(self, host: Host, attempt: Attempt) -> None:
+        self._host, self._attempt, self._lead = host, attempt, host.ranks.lead
+        self._folder, self._spec = attempt.folder, attempt.folder.spec
+        self._journal = Journal(host, attempt)
+        self._evaluations = Evaluations(host, self._journal)
+        self._curve: list[Result] = []
+        self._saved_step: int = self._lead(lambda: max(self._folder.checkpoints(), default=0))
+        self._saved_at = time.monotonic()
+
+    def run(self) -> None:
+        try:
+            self._work()
+        except Stop as stop:
+            self._journal.end(*stop.args)
+        except Superseded:
+            self._journal.end("interrupted")
+        except Exception as error:  # recorded as this run's failure, while the others go on
+            self._journal.end("failed", describe(error), traceback.format_exc())
+            if self._host.ranks.count > 1:
+                raise
+        else:
+            self._journal.end("finished")
+
+    def _work(self) -> None:
+        spec = self._spec
+        self._journal.begin(self._saved_step)
+        self._journal.check_together()
+        self._evaluations.start_base(spec.primary.name)
+        if self._saved_step:
+            self._evaluate_up_to(self._saved_step)
+        if self._saved_step < spec.train.steps:
+            self._train()
+        others = list(spec.keys)[1:]
+        for name in others:
+            self._evaluations.start_base(name)
+        judgement = judge(self._accuracies(), spec.schedule, finished=True)
+        shown = shown_checkpoints(spec.reward.name, self._curve, judgement)
+        for name in others:
+            for step in (0, *(checkpoint.step for checkpoint in shown)):
+                self._evaluations.ensure(name, step)
+
+    def _train(self) -> None:
+        spec, host = self._spec, self._host
+        tags = spec.model.think_open, spec.model.think_close
+        learner = Learner(
+            host.base,
+            host.chat,
+            host.problems(spec.data),
+            spec.train,
+            spec.seed,
+            Scorer(self._reward(), think_tags=tags, grader=host.grader),
+            self._journal.generate,
+            host.ranks,
+            host.flat,
+        )
+        self._journal.doing("training")
+        checkpoint = self._folder.checkpoint(self._saved_step) if self._saved_step else None
+        try:
+            learner.train(checkpoint, lambda row: self._after_step(learner, row))
+        except Stop:
+            self._lead(self._save, learner)
+            raise
+
+    def _reward(self) -> Reward:
+        frozen, files = self._spec.reward, {}
+        if (copy := self._host.root.code(frozen.version)).exists():
+            sys.path.insert(0, str(copy))
+            files = reward_code.own_files(frozen.target, [copy])
+        if reward_code.version(frozen.target, files) != frozen.version:
+            raise InputError(f"The code of {frozen.target} has changed since this run was planned.")
+        reward = reward_code.build(frozen.target, frozen.options)
+        if reward.needs_base_length:
+            return reward.model_copy(update={"base_tokens": self._evaluations.base_length()})
+        return reward
+
+    def _after_step(self, learner: Learner, row: dict[str, Any]) -> None:
+        self._journal.stepped(row)
+        if learner.step in self._spec.schedule:
+            self._lead(self._save, learner)
+            self._evaluate_up_to(learner.step)
+            self._journal.doing("training")
+        else:
+            self._lead(self._save_if_due, learner)
+        self._journal.check_together()
+
+    def _save_if_due(self, learner: Learner) -> None:
+        if time.monotonic() - self._saved_at >= 60 * self._spec.execution.checkpoint_minutes:
+            self._save(learner)
+
+    def _save(self, learner: Learner) -> None:
+        if learner.step > self._saved_step:
+            self._attempt.save_checkpoint(learner.step, learner.save)
+            self._saved_step, self._saved_at = learner.step, time.monotonic()
+            self._prune()
+
+    def _prune(self) -> None:
+        """Evaluated steps keep their adapter. Only a resume needs an optimiser."""
+        for step in self._folder.checkpoints():
+            optimiser = self._folder.checkpoint(step) / OPTIMISER_FILE
+            if self._saved_step == step < self._spec.train.steps or not optimiser.exists():
+                continue
+            if step in self._spec.schedule or self._folder.was_evaluated(step):
+                optimiser.unlink()
+            else:
+                self._attempt.discard_checkpoint(step)
+
+    def _evaluate_up_to(self, step: int) -> None:
+        spec, curve = self._spec, self._curve
+        for due in spec.schedule[len(curve) :]:
+            if due <= step:
+                curve.append(self._evaluations.result(spec.primary.name, due))
+        self._journal.show_curve([[r.step, r.accuracy, r.tokens or 0] for r in curve])
+        base, latest = curve[0].accuracy, curve[-1]
+        now = f"{spec.primary.title} is at {latest.accuracy:.1f}%; the base model has {base:.1f}%."
+        onset = judge(self._accuracies(), spec.schedule, finished=False).onset
+        if onset is not None:
+            self._journal.alert(f"dropped at step {onset}", now)
+        elif dropped(base, latest.accuracy):
+            self._journal.alert("over five points below base", now)
+        patience = spec.execution.stop_collapsed_after
+        collapsed_for = sum(onset is not None and result.step >= onset for result in curve)
+        if patience and collapsed_for >= patience and step < spec.train.steps:
+            raise Stop("stopped", f"stopped early: collapsed since step {onset}")
+
+    def _accuracies(self) -> dict[int, float]:
+        return {result.step: result.accuracy for result in self._curve}
+
+
+def describe(error: BaseException) -> str:
+    """One line for `status`."""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return kind + " ".join(str(error).split())[:400]

@@ -1,0 +1,40 @@
+"""The cores and GPUs that this process may use, found without importing torch."""
+
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def cores() -> int:
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
+    limits.append(int(os.environ.get("SLURM_CPUS_PER_TASK") or 0))
+    with suppress(OSError, ValueError):  # a container's quota; "max" if it has none
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        limits.append(max(1, quota // period))
+    return min(filter(None, limits), default=1)
+
+
+def free_memory() -> int:
+    limits = [psutil.virtual_memory().available]
+    limits.append(int(os.environ.get("SLURM_MEM_PER_NODE") or 0) * 2**20)
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(filter(None, limits))
+
+
+def gpus() -> list[str]:
+    """Each as `CUDA_VISIBLE_DEVICES` names it."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    reply = subprocess.run(query, capture_output=True, text=True, check=False)
+    if reply.returncode:
+        return []
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return reply.stdout.split()
+    return [name for name in visible.split(",") if name.strip() not in ("", "-1")]

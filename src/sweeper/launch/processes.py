@@ -1,0 +1,104 @@
+"""A worker's operating-system processes: one for each rank."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sweeper.launch.slots import Slot
+from sweeper.store.attempt import Attempt
+
+ENVIRONMENT = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_OFFLINE": "1",
+    "DO_NOT_TRACK": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "TRL_EXPERIMENTAL_SILENCE": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    # Without these, glibc hands every large tensor back to the kernel and faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+}
+
+
+def code_environment(code: Path) -> dict[str, str]:
+    """Makes a new Python process import the frozen copy of sweeper, and nothing from its folder."""
+    path = os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))
+    return {"PYTHONPATH": path, "PYTHONSAFEPATH": "1", "SWEEPER_CODE": code.name}
+
+
+class Worker:
+    def __init__(self, attempts: Sequence[Attempt], pack: int, slot: Slot, code: Path) -> None:
+        self.attempts, self.pack, self.slot = attempts, pack, slot
+        folder = attempts[0].folder
+        ranks = folder.spec.execution.ranks
+        self.log = folder.root / "shared" / "workers" / f"{uuid.uuid4().hex[:12]}.txt"
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        offers = [f"{attempt.folder.id}:{attempt.number}" for attempt in attempts]
+        command = [
+            sys.executable,
+            "-um",
+            "sweeper.job.worker",
+            str(folder.root),
+            str(pack),
+            *offers,
+        ]
+        environment = {
+            **os.environ,
+            **ENVIRONMENT,
+            **code_environment(code),
+            "SWEEPER_WORKER_LOG": str(self.log),
+            "CUDA_VISIBLE_DEVICES": ",".join(slot.gpus),
+            "OMP_NUM_THREADS": str(slot.threads),
+        }
+        with self.log.open("ab") as log:
+            self._processes = [
+                subprocess.Popen(
+                    command,
+                    env=environment | rank,
+                    stdin=subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+                for rank in _rank_environments(ranks)
+            ]
+        self.pids = {process.pid for process in self._processes}
+
+    def send(self, number: int) -> None:
+        for process in self._processes:
+            process.send_signal(number)
+
+    def ended(self) -> int | None:
+        """The exit status once all ranks have ended or one has failed. Nothing is left running."""
+        codes = [process.poll() for process in self._processes]
+        if None in codes and not any(codes):
+            return None
+        self.kill()
+        return next(filter(None, codes), 0)
+
+    def kill(self) -> None:
+        for process in self._processes:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+
+    def last_words(self) -> str:
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-40:])
+
+
+def _rank_environments(ranks: int) -> list[dict[str, str]]:
+    """The variables from which Accelerate joins several processes into one run."""
+    if ranks == 1:
+        return [{}]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+    shared |= dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(ranks))
+    return [shared | dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)) for rank in range(ranks)]

@@ -1,0 +1,94 @@
+"""Deciding which of a plan's runs need work, and reserving those."""
+
+import hashlib
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import evaluation
+import sweeper
+import training
+from evaluation.errors import InputError
+from sweeper.plan.planner import Plan
+from sweeper.spec import RunSpec
+from sweeper.store.attempt import Attempt, Superseded
+from sweeper.store.folder import LIVE, RunFolder, Status
+from sweeper.store.owners import Owner, Presence
+from sweeper.store.root import RunRoot
+
+
+@dataclass(frozen=True)
+class Entry:
+    spec: RunSpec
+    folder: RunFolder
+    latest: int
+    action: str
+    """new, resume, evaluate, finished, stopped, queued or running."""
+
+    @property
+    def due(self) -> bool:
+        return self.action in ("new", "resume", "evaluate")
+
+
+def survey(plan: Plan) -> list[Entry]:
+    presence, entries = Presence(), []
+    for spec in plan.runs:
+        folder = plan.root.folder(spec.id)
+        latest = folder.latest_attempt()
+        action = _action(spec, folder, folder.status(presence, latest)) if latest else "new"
+        entries.append(Entry(spec, folder, latest, action))
+    return entries
+
+
+def reserve(plan: Plan, entries: list[Entry]) -> tuple[list[Attempt], Path]:
+    """Freeze the inputs and the code, and queue an attempt at each run that is due."""
+    root = plan.root
+    plan.inputs.store()
+    for version, contents in plan.reward_files.items():
+        root.keep_code(version, contents)
+    owner, launch, attempts = Owner.this_process(root.path), uuid.uuid4().hex, []
+    for entry in entries:
+        with suppress(Superseded):  # another launch was quicker
+            if entry.due:
+                attempt = Attempt.open(entry.folder, entry.latest, owner, launch)
+                attempt.freeze(entry.spec)
+                attempts.append(attempt)
+    root.enrol(plan.name, (spec.id for spec in plan.runs))
+    return attempts, _freeze_code(root)
+
+
+def _action(spec: RunSpec, folder: RunFolder, status: Status) -> str:
+    if status.state in LIVE:
+        return status.state
+    if status.state == "finished" and status.goal == spec.goal and folder.is_whole():
+        return "finished"
+    if status.state == "stopped" and _same_patience(spec, folder.spec):
+        return "stopped"
+    saved = folder.checkpoints()
+    if lost := [
+        step for step in spec.schedule[1:] if saved and step < saved[-1] and step not in saved
+    ]:
+        raise InputError(
+            f"{spec.id} has passed step {lost[0]} and kept no checkpoint there, so it cannot be "
+            f"evaluated every {spec.evaluation.every} steps. Use a multiple of "
+            f"eval.every={folder.spec.evaluation.every}, or another root."
+        )
+    return "evaluate" if spec.train.steps in saved else "resume"
+
+
+def _same_patience(wanted: RunSpec, stored: RunSpec) -> bool:
+    patience = wanted.execution.stop_collapsed_after
+    return patience is not None and patience == stored.execution.stop_collapsed_after
+
+
+def _freeze_code(root: RunRoot) -> Path:
+    contents, checksum = {}, hashlib.sha256()
+    for package in (evaluation, sweeper, training):
+        folder = Path(package.__path__[0])
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                name = str(path.relative_to(folder.parent))
+                contents[name] = path.read_bytes()
+                checksum.update(name.encode() + contents[name])
+    return root.keep_code(f"sweeper-{checksum.hexdigest()[:12]}", contents)

@@ -1,0 +1,183 @@
+"""Submitting runs to SLURM as job arrays, and the job that reports once they have all ended."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError, FailedSubmissionError
+
+from evaluation.errors import InputError
+from sweeper.launch.processes import code_environment
+from sweeper.launch.slots import pack_key, pack_size
+from sweeper.launch.slurm_job import report_job, run_job
+from sweeper.plan.planner import Plan
+from sweeper.spec import RunSpec
+from sweeper.store.attempt import Attempt, Superseded
+from sweeper.store.owners import JOB_PREFIX, Presence
+
+_REFUSALS = (FailedJobError, FailedSubmissionError)
+_DEFAULT_ARRAY_SIZE = 1001
+
+
+class _Executor(submitit.SlurmExecutor):
+    @classmethod
+    def affinity(cls) -> int:
+        return 1  # so that a dry run needs no SLURM
+
+    def script(self, tasks: int) -> str:
+        self.update_parameters(map_count=tasks if tasks > 1 else None)
+        return self._make_submission_file_text(self._submitit_command_str, "")
+
+
+def require_slurm(plan: Plan) -> None:
+    if "%" in str(plan.root.path):
+        raise InputError(
+            f"SLURM reads the % in {plan.root.path} as a pattern. Choose another root."
+        )
+    if not shutil.which("sbatch"):
+        raise InputError("There is no sbatch here. Submit from a login node, or use cluster=local.")
+
+
+def sbatch_script(plan: Plan) -> str:
+    code = plan.root.code("sweeper-HASH")
+    return _run_executor(plan, code).script(len(_packs(plan.runs)))
+
+
+def submit(plan: Plan, attempts: Sequence[Attempt], code: Path) -> list[str]:
+    """Queue the attempts, and give the arrays' ids."""
+    by_id, settings = {attempt.folder.id: attempt for attempt in attempts}, plan.config.slurm
+    packs = _packs([spec for spec in plan.runs if spec.id in by_id])
+    size, arrays = _max_array_size(), list[str]()
+    for start in range(0, len(packs), size):
+        tasks = [[spec.id for spec in pack] for pack in packs[start : start + size]]
+        # A throttle holds within one array, so a second one waits for the first.
+        after = arrays[-1:] if settings.throttle else []
+        executor = _run_executor(plan, code, after)
+        launch = attempts[0].status.launch
+        try:
+            with executor.batch():
+                jobs = [
+                    executor.submit(
+                        run_job,
+                        plan.root.path,
+                        ids,
+                        launch,
+                        code,
+                        settings.warning_seconds,
+                        settings.max_requeues,
+                    )
+                    for ids in tasks
+                ]
+        except _REFUSALS as error:
+            cause = f"sbatch refused the job: {str(error).strip()}"
+            for spec in (spec for pack in packs[start:] for spec in pack):
+                by_id[spec.id].report(state="failed", cause=cause)
+            queued = f" Already queued: {', '.join(arrays)}." if arrays else ""
+            raise InputError(
+                f"{cause}\nMend the slurm.* settings and submit again.{queued}"
+            ) from None
+        for job, ids in zip(jobs, tasks, strict=True):
+            for attempt in map(by_id.__getitem__, ids):
+                assert attempt.status.owner
+                with suppress(Superseded):  # its job has started already
+                    attempt.report(owner=replace(attempt.status.owner, job=job.job_id))
+        arrays.append(_array(jobs[0].job_id))
+    return arrays
+
+
+def submit_report(plan: Plan, code: Path) -> str | None:
+    """Keep exactly one report job, waiting for every live job of the sweep. None if none is live."""
+    root, settings = plan.root, plan.config.slurm
+    record = root.sweep(plan.name) / "report-job.txt"
+    with root.lock(plan.name):
+        statuses = [
+            folder.recorded_status(folder.latest_attempt()) for folder in root.folders(plan.name)
+        ]
+        queue = Presence().jobs or {}
+        jobs = (status.owner.job for status in statuses if status.owner)
+        live = sorted({_array(job) for job in jobs if job and job in queue})
+        if not live:
+            return None
+        earlier, *awaited = record.read_text().split() if record.exists() else [""]
+        if queue.get(earlier) == "PENDING":
+            if set(live) <= set(awaited):
+                return earlier
+            subprocess.run(["scancel", earlier], check=False)
+        executor = _executor(plan, code, "report", live)
+        executor.update_parameters(partition=settings.report_partition, time=30, mem="4G")
+        try:
+            job = executor.submit(report_job, root.path, plan.name)
+        except _REFUSALS as error:
+            raise InputError(
+                f"The runs are queued, but sbatch refused the report job: {str(error).strip()}\n"
+                "Set slurm.report_partition and submit again, or run `sweeper report` afterwards."
+            ) from None
+        record.write_text(" ".join([job.job_id, *live]))
+        return job.job_id
+
+
+def _packs(specs: Sequence[RunSpec]) -> list[list[RunSpec]]:
+    if specs and pack_size(specs[0], auto=1) == 1:
+        return [[spec] for spec in specs]
+    groups = [list(group) for _, group in groupby(sorted(specs, key=pack_key), pack_key)]
+    size = pack_size(specs[0], auto=1) if specs else 1
+    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
+
+
+def _run_executor(plan: Plan, code: Path, after: Sequence[str] = ()) -> _Executor:
+    settings, run = plan.config.slurm, plan.config.run
+    gpus = settings.gpus
+    if gpus == "auto":
+        gpus = 0 if run.device == "cpu" else run.ranks
+    executor = _executor(plan, code, "run", after)
+    executor.update_parameters(
+        partition=settings.partition,
+        constraint=settings.constraint,
+        gres=f"gpu:{gpus}" if gpus else None,
+        cpus_per_task=settings.cpus,
+        mem=f"{settings.memory_gb}G" if settings.memory_gb else None,
+        time=settings.minutes,
+        signal_delay_s=settings.warning_seconds,
+        array_parallelism=settings.throttle or len(plan.runs),
+        # Since SLURM 22.05, srun no longer inherits this from sbatch.
+        srun_args=[f"--cpus-per-task={settings.cpus}"],
+        additional_parameters={"requeue": True, **settings.options},
+    )
+    return executor
+
+
+def _executor(plan: Plan, code: Path, role: str, after: Sequence[str]) -> _Executor:
+    settings = plan.config.slurm
+    exports = [f"export {name}={shlex.quote(x)}" for name, x in code_environment(code).items()]
+    parameters: dict[str, Any] = {
+        "job_name": f"{JOB_PREFIX}{plan.name}-{role}",
+        "account": settings.account,
+        "qos": settings.qos,
+        "dependency": ":".join(["afterany", *after]) if after else None,
+        "setup": [*settings.setup, *exports],
+        "stderr_to_stdout": True,
+        "wckey": None,
+    }
+    executor = _Executor(plan.root.sweep(plan.name) / "slurm")
+    executor.update_parameters(**parameters)
+    return executor
+
+
+def _array(job: str) -> str:
+    return job.partition("_")[0]
+
+
+def _max_array_size() -> int:
+    reply = subprocess.run(
+        ["scontrol", "show", "config"], capture_output=True, text=True, check=False
+    )
+    limits = re.findall(r"(?:MaxArraySize\s*= |max_array_tasks=)(\d+)", reply.stdout)
+    return max(1, min(map(int, limits), default=_DEFAULT_ARRAY_SIZE))

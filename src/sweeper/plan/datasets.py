@@ -1,0 +1,71 @@
+"""A cell's training problems, benchmarks and probe problems."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evaluation.errors import InputError
+from evaluation.overlap import overlap
+from evaluation.problems import Problem, Source
+from sweeper.plan.inputs import Inputs, sample
+from sweeper.spec import Benchmark, ProblemSet
+from training.tiny import BASE
+
+VALIDATION = "validation"
+
+
+@dataclass(frozen=True)
+class Datasets:
+    training: ProblemSet
+    benchmarks: list[Benchmark]
+    problems: dict[str, list[Problem] | None]
+    """By benchmark."""
+
+
+def freeze_datasets(
+    inputs: Inputs,
+    data: Mapping[str, Source],
+    benchmarks: Mapping[str, Any],
+    holdout: int,
+    model: Path | None,
+) -> Datasets:
+    training = inputs.problems(data)
+    if holdout:
+        training, held = _hold_out(training, holdout) if training else (None, None)
+        problems, scoring = {VALIDATION: held}, {VALIDATION: ("Validation", 1)}
+    else:
+        problems = {name: inputs.problems({name: source}) for name, source in benchmarks.items()}
+        scoring = {name: (source.title, source.samples) for name, source in benchmarks.items()}
+    frozen = []
+    for name, (title, samples) in scoring.items():
+        asked = problems[name]
+        if training and asked and (shared := overlap(training, asked)):
+            inputs.notes.append(f"{title}: {shared:,} of {len(asked):,} are training problems too.")
+        identity = inputs.freeze(name, asked).model_dump()
+        frozen.append(Benchmark(**identity, title=title, samples=samples))
+    if model == BASE:
+        _check_vocabulary([p for part in (training, *problems.values()) for p in part or ()])
+    return Datasets(inputs.freeze("+".join(data), training), frozen, problems)
+
+
+def _hold_out(problems: list[Problem], count: int) -> tuple[list[Problem], list[Problem]]:
+    distinct = {problem.text: problem for problem in problems}
+    if count > len(distinct) // 2:
+        raise InputError(
+            f"holdout={count} is over half of the {len(distinct):,} distinct problems."
+        )
+    held = sample(list(distinct.values()), count)
+    texts = {problem.text for problem in held}
+    return [problem for problem in problems if problem.text not in texts], held
+
+
+def _check_vocabulary(problems: list[Problem]) -> None:
+    known = json.loads((BASE / "tokenizer.json").read_bytes())["model"]["vocab"]
+    for word in (word for problem in problems for word in problem.text.split()):
+        if word not in known:
+            raise InputError(
+                f"The tiny model knows only the words of its own task, and '{word[:40]}' is not "
+                "one. For real problems, add profile=small or profile=paper."
+            )

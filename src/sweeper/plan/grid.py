@@ -1,0 +1,145 @@
+"""Expanding overrides into cells. Hydra composes once for each choice of config files."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Transformer
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from evaluation.errors import InputError, suggest
+from sweeper.plan.hydra_app import HydraApp
+from sweeper.plan.hydra_errors import explained
+
+MAX_CELLS = 10_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    config: dict[str, Any]
+    choices: dict[str, Any]
+    """The config file chosen in each group."""
+    overrides: list[str]
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    settings: list[str]
+    """One `key=value` for each of its values."""
+    values: list[Any]
+    by_hydra: bool
+    """It picks a config file, or adds or deletes a key, so each value is composed apart."""
+
+    @property
+    def reward_option(self) -> bool:
+        return self.key.startswith("reward.") and not self.by_hydra
+
+
+class Grid:
+    def __init__(self, app: HydraApp, overrides: Sequence[str], multirun: bool) -> None:
+        self._app, self._parser = app, OverridesParser.create(app.loader)
+        self._groups = set(app.loader.list_groups("")) - {"hydra", "search", "__pycache__"}
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        with explained(app):
+            self.axes = self._read(overrides)
+            hydra = self._compose([axis.settings[0] for axis in self.axes if axis.by_hydra]).hydra
+            listed = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
+            typed = {axis.key for axis in self.axes}
+            self.axes = [axis for axis in self._read(listed) if axis.key not in typed] + self.axes
+        swept = [axis for axis in self.axes if len(axis.values) > 1]
+        if swept and not (multirun or hydra.mode == RunMode.MULTIRUN):
+            raise InputError(f"'{swept[0].key}' has several values. Add -m to sweep over them.")
+        if any(axis.key == "experiment" for axis in swept):
+            raise InputError("An experiment is a sweep of its own. Run one at a time.")
+        self.size = math.prod(len(axis.values) for axis in self.axes)
+        if self.size > MAX_CELLS:
+            raise InputError(f"The sweep has {self.size:,} cells; the limit is {MAX_CELLS:,}.")
+        self.read_keys: set[str] = set()
+        """Among `beta`, `target_ratio` and the reward's options, those that some cell reads."""
+
+    def cells(self) -> list[Cell]:
+        files = [axis for axis in self.axes if axis.by_hydra]
+        with explained(self._app):
+            choices = product(*(axis.settings for axis in files))
+            cells = [cell for chosen in choices for cell in self._cells_of(list(chosen))]
+        for axis in self.axes:
+            if axis.reward_option and axis.key not in self.read_keys:
+                advice = suggest(axis.key, self.read_keys)
+                raise InputError(f"No chosen reward has the option '{axis.key}'. {advice}")
+        return cells
+
+    def _cells_of(self, chosen: list[str]) -> Iterator[Cell]:
+        config = self._compose(chosen)
+        choices = dict(config.hydra.runtime.choices)
+        body = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        unresolved: Any = OmegaConf.to_container(body)
+        known = set(_keys(unresolved))
+        self.read_keys |= {key for key in known if key.startswith("reward.")}
+        plain = [axis for axis in self.axes if not axis.by_hydra]
+        # A reward's option applies to the rewards that have it, as `beta` does.
+        self.read_keys |= {a.key for a in plain if f"${{{a.key}}}" in repr(unresolved["reward"])}
+        for axis in plain:
+            if axis.key not in known and not axis.reward_option:
+                advice = suggest(axis.key, known | self._groups)
+                raise InputError(f"There is no setting '{axis.key}'. {advice}")
+        # Resolving is the slow part, and a seed that nothing refers to needs none of its own.
+        last = [a for a in plain if a.key == "seed" and "${seed}" not in repr(unresolved)]
+        first = [axis for axis in plain if axis not in last]
+        for indexes in product(*(range(len(axis.values)) for axis in first)):
+            settings = list(chosen)
+            for axis, index in zip(first, indexes, strict=True):
+                if axis.key in known:
+                    OmegaConf.update(body, axis.key, axis.values[index])
+                    settings.append(axis.settings[index])
+            resolved: Any = OmegaConf.to_container(body, resolve=True, throw_on_missing=True)
+            if not last:
+                yield Cell(resolved, choices, settings)
+            for axis in last:
+                for setting, seed in zip(axis.settings, axis.values, strict=True):
+                    yield Cell({**resolved, "seed": seed}, choices, [*settings, setting])
+
+    def _compose(self, overrides: list[str]) -> DictConfig:
+        key = tuple(overrides)
+        if key not in self._composed:
+            self._composed[key] = self._app.compose(overrides)
+        return self._composed[key]
+
+    def _read(self, overrides: Sequence[str]) -> list[Axis]:
+        axes: dict[str, Axis] = {}
+        for override in self._parser.parse_overrides(list(overrides)):
+            key = override.key_or_group
+            if key in axes and not axes[key].by_hydra:
+                raise InputError(f"'{key}' is set twice. To sweep it, write {key}=A,B with -m.")
+            axes[key] = self._axis(override)
+        return list(axes.values())
+
+    def _axis(self, override: Override) -> Axis:
+        key, typed = override.key_or_group, override.get_key_element()
+        if override.is_hydra_override() and key not in ("hydra.mode", "hydra.searchpath"):
+            raise InputError(
+                f"'{key}' has no effect here. Use root=, cluster= and slurm.* instead."
+            )
+        by_hydra = typed != key or key in self._groups or override.is_hydra_override()
+        if not override.is_sweep_override():
+            return Axis(key, [override.input_line or typed], [override.value()], by_hydra)
+        if not override.is_discrete_sweep():
+            raise InputError(
+                f"A sweep needs a list of values for '{key}'. For a range, use search."
+            )
+        texts = list(islice(override.sweep_iterator(Transformer.str), MAX_CELLS + 1))
+        if not 0 < len(texts) <= MAX_CELLS:
+            raise InputError(f"'{key}' must have from 1 to {MAX_CELLS:,} values, a sweep's limit.")
+        values = list(override.sweep_iterator(Transformer.encode))
+        return Axis(key, [f"{typed}={text}" for text in texts], values, by_hydra)
+
+
+def _keys(tree: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in tree.items():
+        yield f"{prefix}{name}"
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{name}.")

@@ -1,0 +1,67 @@
+"""Hydra, with its own command line and config search, but not its launcher.
+
+Hydra's launcher composes every cell anew and cannot skip one, so the grid is expanded by
+`sweeper.plan.grid`. That takes three internal imports, which the pin to Hydra 1.3 covers.
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import hydra.version
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.global_hydra import GlobalHydra
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from evaluation.errors import InputError
+from sweeper.site import site_folder
+
+OmegaConf.register_new_resolver(
+    "scaled", lambda value, factor: max(1, round(float(value) * float(factor))), replace=True
+)
+
+
+class HydraApp:
+    def __init__(self, argv: Sequence[str]) -> None:
+        self.parser: argparse.ArgumentParser = get_args_parser()
+        self.parser.prog, self.parser.usage = "sweeper", "sweeper [-m] KEY=VALUE ... (see --help)"
+        self.args = self.parser.parse_intermixed_args(argv)
+        self.config_name: str = self.args.config_name or "config"
+        given = [
+            Path(path).resolve() for path in (self.args.config_dir, self.args.config_path) if path
+        ]
+        for folder in given:
+            if not folder.is_dir():
+                raise InputError(f"The config folder {folder} does not exist.")
+        self.flags = [f"--config-dir={folder}" for folder in given[:1]]
+        self.flags += [f"--config-name={self.config_name}"] * bool(self.args.config_name)
+        self.folders = [*given, *filter(Path.is_dir, [site_folder()])]
+        search_path = create_config_search_path("pkg://sweeper.conf")
+        for folder in reversed(self.folders):
+            search_path.prepend("user", f"file://{folder}", anchor="main")
+        hydra.version.setbase("1.3")
+        GlobalHydra.instance().clear()
+        self._hydra = Hydra.create_main_hydra2("sweeper", search_path)
+        self.loader = self._hydra.config_loader
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        return self.loader.load_configuration(self.config_name, list(overrides), RunMode.RUN)
+
+    def answer_query(self) -> bool:
+        """Serve `--cfg`, `--info` and the like. False if the command asks for none of them."""
+        args, name = self.args, self.config_name
+        if args.cfg:
+            self._hydra.show_cfg(name, args.overrides, args.cfg, args.package, args.resolve)
+        elif args.info:
+            self._hydra.show_info(args.info, name, args.overrides)
+        elif args.hydra_help:
+            self._hydra.hydra_help(name, self.parser, args)
+        elif args.shell_completion:
+            self._hydra.shell_completion(name, args.overrides)
+        elif args.experimental_rerun:
+            raise InputError("To rerun, repeat the sweep's command: it resumes what is unfinished.")
+        else:
+            return False
+        return True

@@ -1,0 +1,113 @@
+"""Freezing the model and the problems, so that a run is known by their content.
+
+What comes from the Hub is pinned under the run root at its first launch. A later commit on the
+Hub thus changes no run id, and jobs need no network.
+"""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evaluation.errors import InputError
+from evaluation.problems import Problem, Source
+from evaluation.settings import ModelSettings, digest
+from evaluation.sources import TableSource
+from sweeper import model_files
+from sweeper.spec import ProblemSet
+from sweeper.store import files
+from sweeper.store.root import RunRoot
+
+UNFETCHED = "unfetched"
+
+
+class Inputs:
+    """Reads each input once. Nothing is written before `store`; without `fetch`, nor downloaded."""
+
+    def __init__(self, root: RunRoot, fetch: bool) -> None:
+        self._root, self._fetch = root, fetch
+        self._known: dict[str, Any] = {}
+        self._pins: dict[Path, object] = {}
+        self._sets: dict[ProblemSet, Sequence[Problem]] = {}
+        self.notes: list[str] = []
+
+    def once(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        key = repr((work.__name__, arguments))
+        if key not in self._known:
+            self._known[key] = work(*arguments)
+        return self._known[key]
+
+    def model(self, model: ModelSettings) -> tuple[ModelSettings, Path | None]:
+        """The settings with their exact revision, and the folder, if it is at hand."""
+        if folder := model_files.own_folder(model.name):
+            name = model.name if model.name == model_files.TINY else str(folder)
+            frozen = {"name": name, "revision": model_files.content_revision(folder)}
+            return model.model_copy(update=frozen), folder
+        pin = self._pin_path(model.name, model.revision)
+        revision = files.read_json(pin) if pin.exists() else model.revision
+        if self._fetch:
+            folder = self._hub_model(model.name, revision, pinned=pin.exists())
+            revision = self._pins[pin] = folder.name
+        elif not pin.exists():
+            revision = self._unfetched(model.name)
+        return model.model_copy(update={"revision": revision}), folder
+
+    def problems(self, sources: Mapping[str, Source]) -> list[Problem] | None:
+        """The problems of all the sources, in order. None if one has yet to be fetched."""
+        loaded = [self.once(self._load, name, source) for name, source in sources.items()]
+        return None if None in loaded else [problem for part in loaded for problem in part]
+
+    def freeze(self, name: str, problems: Sequence[Problem] | None) -> ProblemSet:
+        if problems is None:
+            return ProblemSet(name=name, fingerprint=UNFETCHED, size=0)
+        content = [(problem.text, problem.reference, problem.level) for problem in problems]
+        frozen = ProblemSet(name=name, fingerprint=digest(content), size=len(problems))
+        self._sets[frozen] = problems
+        return frozen
+
+    def store(self) -> None:
+        for frozen, problems in self._sets.items():
+            self._root.keep_problems(frozen, problems)
+        for path, value in self._pins.items():
+            files.write(path, files.encode(value))
+
+    def _hub_model(self, name: str, revision: str | None, pinned: bool) -> Path:
+        if pinned:
+            try:
+                return model_files.hub_folder(name, revision, fetch=False)
+            except InputError:
+                pass
+        return model_files.hub_folder(name, revision, fetch=True)
+
+    def _load(self, name: str, source: Source) -> list[Problem] | None:
+        on_hub = isinstance(source, TableSource) and source.on_hub
+        pin = self._pin_path(source.model_dump(exclude={"limit", "title", "samples"}))
+        if on_hub and pin.exists():
+            problems = self._root.problems(ProblemSet(**files.read_json(pin)))
+        elif on_hub and not self._fetch:
+            self._unfetched(name)
+            return None
+        else:
+            loaded = source.load()
+            problems = loaded.problems
+            self.notes += [
+                f"{name}: dropped {n:,} with {why}." for why, n in loaded.dropped.items()
+            ]
+            if on_hub:
+                self._pins[pin] = self.freeze(name, problems).model_dump()
+        if not problems:
+            raise InputError(f"'{name}' has no problems.")
+        return sample(problems, source.limit or len(problems))
+
+    def _unfetched(self, name: str) -> str:
+        self.notes.append(f"{name} is fetched and checked at launch; the run ids change then.")
+        return UNFETCHED
+
+    def _pin_path(self, *identity: object) -> Path:
+        return self._root.shared / "pins" / f"{digest(identity)}.json"
+
+
+def sample(items: Sequence[Any], count: int) -> list[Any]:
+    """A fixed sample, in the original order. The first rows of a file are often of one kind."""
+    chosen = random.Random(0).sample(range(len(items)), min(count, len(items)))
+    return [items[index] for index in sorted(chosen)]

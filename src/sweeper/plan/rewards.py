@@ -1,0 +1,61 @@
+"""Freezing and checking a cell's reward."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evaluation.errors import InputError
+from sweeper import reward_code
+from sweeper.plan.schema import validated
+from sweeper.spec import RewardSpec
+from training.rewards import Batch, Reward
+from training.rewards.base import FunctionReward, checked_scores, stored_state
+
+
+def freeze_reward(
+    name: str, config: dict[str, Any], limit: int, folders: Sequence[Path]
+) -> tuple[RewardSpec, reward_code.Files]:
+    """The reward's settings, and the user's own source files if it has any."""
+    options = dict(config)
+    target, title = options.pop("_target_", None), options.pop("title", name)
+    if not isinstance(target, str):
+        raise InputError(f"reward/{name}.yaml needs a line such as `_target_: my_module.MyReward`.")
+    files = reward_code.own_files(target, folders)
+    with validated("reward."):
+        reward = reward_code.build(target, options)
+    if isinstance(reward, FunctionReward):
+        # 1 and 1.0 are one setting, and so one run.
+        options = {
+            key: int(x) if isinstance(x, float) and x.is_integer() else x
+            for key, x in options.items()
+        }
+    else:
+        options = reward.model_dump(mode="json")
+    _rehearse(target, reward, limit)
+    version = reward_code.version(target, files)
+    spec = RewardSpec(name=name, target=target, options=options, version=version, title=str(title))
+    return spec, files
+
+
+def _rehearse(target: str, reward: Reward, limit: int) -> None:
+    """Score a made-up step with every kind of group, so that a fault shows before any compute."""
+    correct = np.array([[1.0, 1, 1, 1], [1, 0, 1, 0], [0, 0, 0, 0], [1, 1, 1, 1]])
+    reasoning = np.array([[0, 0.25, 0.5, 0.75]] * 3 + [[0.5] * 4]) * limit // 1
+    batch = Batch(correct, reasoning, reasoning + 1, limit)
+    if reward.needs_base_length:
+        reward = reward.model_copy(update={"base_tokens": limit / 2})
+    try:
+        with np.errstate(all="ignore"):
+            checked_scores(reward, batch)
+        for value in reward.metrics(batch).values():
+            float(value)
+        reward.update(batch)
+        stored_state(reward)
+    except Exception as error:  # a user's code can raise anything
+        raise InputError(
+            f"The reward {target} fails on a trial batch: {type(error).__name__}: {error}\n"
+            "It must give a finite score for every completion, also where ℓ is 0, a group's lengths "
+            "are equal or none is correct, and keep only JSON values in `state`."
+        ) from None

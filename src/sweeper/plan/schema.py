@@ -1,0 +1,139 @@
+"""What a resolved config must look like."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from evaluation.chains import ChainSource
+from evaluation.errors import InputError
+from evaluation.monitorability.settings import ProbeSettings
+from evaluation.settings import ModelSettings, Sampling, Settings
+from evaluation.sources import TableSource
+from sweeper.spec import PROBE, Execution, WandbSettings
+from training.settings import TrainSettings
+
+MAX_EVALUATIONS = 1000
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+"""Text that may have been typed as digits."""
+_NAME = re.compile(r"\w[\w.+-]{0,63}")
+
+
+class Scoring(Settings):
+    title: Text
+    samples: int = Field(ge=1, le=1024)
+
+
+class TableBenchmark(TableSource, Scoring):
+    pass
+
+
+class ChainBenchmark(ChainSource, Scoring):
+    pass
+
+
+class EvalSettings(Sampling):
+    every: int = Field(ge=1)
+    seed: int
+    batch_size: int = Field(ge=1)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**self.model_dump(include=set(Sampling.model_fields)))
+
+
+class SlurmSettings(Settings):
+    partition: Text | None
+    account: Text | None
+    qos: Text | None
+    constraint: Text | None
+    gpus: Annotated[int, Field(ge=0)] | str
+    cpus: int = Field(ge=1)
+    memory_gb: int = Field(ge=0)
+    minutes: int = Field(ge=1)
+    warning_seconds: int = Field(ge=1, le=65535)
+    max_requeues: int = Field(ge=0)
+    throttle: int | None = Field(ge=1)
+    setup: list[str]
+    options: dict[str, str | int | bool]
+    report_partition: Text | None
+    wait: bool
+
+    @model_validator(mode="after")
+    def _leaves_time_to_work(self) -> Self:
+        if self.warning_seconds >= 60 * self.minutes:
+            raise ValueError("slurm.warning_seconds must be less than the limit, slurm.minutes")
+        return self
+
+
+class Config(Settings):
+    # First, so that their errors are reported before those of the settings derived from them.
+    beta: float = Field(ge=0)
+    target_ratio: float = Field(gt=0, le=1)
+    seed: int = Field(ge=0, lt=2**32, strict=True)
+    root: Text = Field(min_length=1)
+    name: Text | None
+    dry_run: bool
+    holdout: int = Field(ge=0)
+    launcher: Literal["local", "slurm"]
+    model: ModelSettings
+    data: dict[str, Annotated[TableSource | ChainSource, Field(discriminator="kind")]] = Field(
+        min_length=1
+    )
+    benchmark: dict[
+        str, Annotated[TableBenchmark | ChainBenchmark, Field(discriminator="kind")]
+    ] = Field(min_length=1)
+    reward: dict[str, Any]
+    train: TrainSettings
+    step_scale: float = Field(gt=0)
+    eval: EvalSettings
+    probe: ProbeSettings | None
+    run: Execution
+    slurm: SlurmSettings
+    wandb: WandbSettings
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_folder_name(cls, name: str | None) -> str | None:
+        if name is not None and not _NAME.fullmatch(name):
+            raise ValueError("use up to 64 letters, digits, dots, dashes and underscores")
+        return name
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.train.completions % self.run.ranks:
+            raise ValueError(
+                f"run.ranks={self.run.ranks} must divide a step's {self.train.completions} "
+                "completions (train.prompts × train.group_size)"
+            )
+        if self.train.steps > MAX_EVALUATIONS * self.eval.every:
+            raise ValueError(f"a run may have {MAX_EVALUATIONS:,} evaluations. Raise eval.every")
+        for name in self.benchmark:
+            if name == PROBE or not _NAME.fullmatch(name):
+                raise ValueError(f"'{name}' cannot name a benchmark. Choose another key")
+        return self
+
+
+@contextmanager
+def validated(prefix: str = "") -> Iterator[None]:
+    """Turn pydantic's errors into a line for each bad setting, under the name that users type."""
+    try:
+        yield
+    except ValidationError as error:
+        lines: dict[str, str] = {}
+        for fault in error.errors():
+            path = [str(part) for part in fault["loc"]]
+            if path[:1] in (["data"], ["benchmark"]):
+                del path[2:3]  # the source's kind
+            key = prefix + ".".join(part for part in path if not re.search(r"[\[-]|^str$", part))
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "extra_forbidden":
+                message = "there is no such setting"
+            if not isinstance(fault["input"], dict):
+                message = f"{key}={fault['input']}: {message[0].lower()}{message[1:]}"
+            elif fault["type"] != "value_error":
+                message = f"{key}: {message}"
+            lines.setdefault(key, f"{message}.")
+        raise InputError("\n".join(lines.values())) from None

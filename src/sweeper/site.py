@@ -1,0 +1,20 @@
+"""The user's own defaults on this machine."""
+
+import os
+from pathlib import Path
+
+
+def site_folder() -> Path:
+    """Holds `site.yaml`, and any other configs that should always be found."""
+    home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(os.environ.get("SWEEPER_CONFIG_DIR") or Path(home, "sweeper")).absolute()
+
+
+def default_root() -> Path:
+    """Where a sweep puts its runs unless told otherwise."""
+    site = site_folder() / "site.yaml"
+    if not site.exists():
+        return Path("runs")
+    from omegaconf import OmegaConf
+
+    return Path(OmegaConf.select(OmegaConf.load(site), "root", default="runs"))

@@ -1,0 +1,80 @@
+"""Our settings in TRL's and PEFT's terms. Nothing that shapes the update is left to a default."""
+
+from datetime import timedelta
+from typing import Any
+
+import torch
+from peft import LoraConfig
+from trl import GRPOConfig
+
+from training.settings import Lora, TrainSettings
+
+_SCHEDULES = {"constant": "constant_with_warmup", "cosine": "cosine", "linear": "linear"}
+COLLECTIVE_TIMEOUT = timedelta(hours=6)
+"""A rank may wait this long for another's share of an evaluation."""
+
+
+def lora_config(lora: Lora) -> LoraConfig:
+    return LoraConfig(
+        r=lora.rank,
+        lora_alpha=lora.alpha,
+        lora_dropout=lora.dropout,
+        target_modules=lora.targets,
+        task_type="CAUSAL_LM",
+    )
+
+
+def grpo_config(
+    settings: TrainSettings, seed: int, ranks: int, model: Any, scratch: str, **changes: Any
+) -> GRPOConfig:
+    per_rank = settings.completions // ranks
+    micro_batch = max(
+        n for n in range(1, min(settings.micro_batch, per_rank) + 1) if per_rank % n == 0
+    )
+    on_cpu = model.device.type == "cpu"
+    arguments = {
+        "output_dir": scratch,
+        "seed": seed,
+        "max_steps": settings.steps,
+        # One generation for each optimiser step: on-policy, and exact to resume.
+        "per_device_train_batch_size": micro_batch,
+        "gradient_accumulation_steps": per_rank // micro_batch,
+        "num_iterations": 1,
+        "num_generations": settings.group_size,
+        "max_completion_length": settings.max_tokens,
+        "temperature": settings.temperature,
+        "top_p": 1.0,
+        "top_k": 0,
+        "beta": settings.kl,
+        "use_bias_correction_kl": True,
+        "loss_type": settings.loss,
+        "scale_rewards": settings.normalize,
+        "epsilon": 0.2,
+        "importance_sampling_level": "token",
+        "mask_truncated_completions": False,
+        # vLLM is reached through our engine, so TRL's length-dependent correction never applies.
+        "use_vllm": False,
+        "optim": "adamw_torch_fused",
+        "learning_rate": settings.learning_rate,
+        "lr_scheduler_type": _SCHEDULES[settings.schedule],
+        "warmup_steps": settings.warmup,
+        "weight_decay": settings.weight_decay,
+        "adam_beta1": settings.adam_betas[0],
+        "adam_beta2": settings.adam_betas[1],
+        "adam_epsilon": 1e-8,
+        "max_grad_norm": settings.max_grad_norm,
+        "gradient_checkpointing": settings.activation_checkpointing,
+        "bf16": model.dtype == torch.bfloat16,
+        "use_cpu": on_cpu,
+        "ddp_backend": "gloo" if on_cpu and ranks > 1 else None,
+        "ddp_find_unused_parameters": False,
+        "ddp_timeout": int(COLLECTIVE_TIMEOUT.total_seconds()),
+        "shuffle_dataset": False,
+        "dataloader_pin_memory": False,
+        "logging_steps": 1,
+        "logging_nan_inf_filter": False,
+        "save_strategy": "no",
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+    return GRPOConfig(**arguments | changes)

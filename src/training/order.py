@@ -1,0 +1,15 @@
+"""Which problems a run trains on, step by step."""
+
+import random
+from collections.abc import Sequence
+
+from evaluation.problems import Problem
+from evaluation.settings import derive_seed
+
+
+def training_order(problems: Sequence[Problem], count: int, seed: int) -> list[Problem]:
+    """`count` problems, from shuffled passes over the data. The step is thus the data position."""
+    rng, order = random.Random(derive_seed("order", seed)), list[Problem]()
+    while len(order) < count:
+        order += rng.sample(problems, len(problems))
+    return order[:count]

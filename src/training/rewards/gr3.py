@@ -1,0 +1,16 @@
+"""GR³, group relative reward rescaling (arXiv 2603.10535)."""
+
+import numpy as np
+from pydantic import Field
+
+from training.rewards.base import Batch, Reward, Scores
+
+
+class Gr3(Reward):
+    """c/(1 + α·ℓ/the group's mean ℓ)"""
+
+    alpha: float = Field(default=0.33, ge=0)
+
+    def __call__(self, batch: Batch) -> Scores:
+        mean = batch.reasoning.mean(1, keepdims=True)
+        return batch.correct / (1 + self.alpha * batch.reasoning / np.where(mean > 0, mean, 1))

@@ -1,0 +1,34 @@
+"""TRL's trainer, with a cheaper forward pass that gives the same gradients."""
+
+from typing import Any
+
+import torch
+from trl import GRPOTrainer
+
+from training.prefix_tree import PrefixTree
+
+
+class PrefixSharingTrainer(GRPOTrainer):
+    """For a model with flat attention. The method is private to TRL, so a test guards it."""
+
+    def _get_per_token_logps_and_entropies(
+        self,
+        model: Any,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        logits_to_keep: int,
+        batch_size: int | None = None,
+        compute_entropy: bool = False,
+        compute_aux_loss: bool = False,
+        **_: Any,
+    ) -> tuple[torch.Tensor, torch.Tensor | None, None]:
+        assert not compute_aux_loss, "a router's loss would count a shared token only once"
+        size = batch_size or len(input_ids)
+        log_probabilities, entropies = [], []
+        for ids, mask in zip(input_ids.split(size), attention_mask.split(size), strict=True):
+            tree = PrefixTree(ids, mask, logits_to_keep)
+            with self.accelerator.autocast():
+                output = model(**tree.inputs, fused_lm_head=True)
+            log_probabilities.append(tree.spread(output.log_probs))
+            entropies.append(tree.spread(output.entropy.detach()))
+        return torch.cat(log_probabilities), torch.cat(entropies) if compute_entropy else None, None
