@@ -56,7 +56,7 @@ def write_report(runs: Sequence[Run], out: Path, skipped: Sequence[str] = ()) ->
             for name, data in chapter.files.items()
         },
         "report.json": json.dumps(studies_json(studies, runs, skipped)).encode(),
-        "index.html": page(chapters, skipped).encode(),
+        "index.html": page(chapters, skipped).encode(errors="replace"),
     }
     replace_report(out, contents)
     return Report(out, chapters, skipped)

@@ -7,7 +7,7 @@ from sweeper.report.table import MISSING, Cell, Column, Value
 from sweeper.runs import Run
 
 SELECTED = "†"
-SELECTED_NOTE = f"{SELECTED} Selected as the best on the primary benchmark, which flatters it."
+SELECTED_NOTE = f"{SELECTED}Selected as the best on the primary benchmark, which flatters it."
 RUN_COLUMNS = [Column("Method", ("method",), prose=True), Column("", ("id", "reward", "seed"))]
 STEP_COLUMN = Column("Step", ("step", "selected"))
 
@@ -33,7 +33,7 @@ def change_values(change: Change) -> tuple[Value, ...]:
 
 
 def caption(study: Study, *sentences: str) -> str:
-    return " ".join(filter(None, [*sentences, study.caveat]))
+    return " ".join(filter(None, [*sentences, study.implied, study.caveat]))
 
 
 def run_cells(study: Study, run: Run) -> list[Cell]:

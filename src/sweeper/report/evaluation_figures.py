@@ -64,7 +64,7 @@ def tradeoff(study: Study) -> Plot | None:
         faint = {**line, "linewidth": 0.7, "markersize": 2, "alpha": 0.55}
         _path(panel, run, faint, lambda result: result.tokens, lambda result: result.accuracy)
         last = {**line, "ls": "", "markersize": 5.5, "mec": "white", "mew": 0.5, "zorder": 3}
-        panel.plot([run.curve[-1].tokens], [run.curve[-1].accuracy], **last)
+        panel.plot(run.curve[-1].tokens or math.nan, run.curve[-1].accuracy, **last)
 
     key = [Line2D([], [], label="base model", **_BASE_STAR)] if base else []
     key.append(Line2D([], [], label="last step", c=GREY, ls="", marker="o", ms=5, mew=0))
@@ -91,8 +91,8 @@ def _path(panel: Axes, run: Run, line: dict[str, Any], x: Coordinate, y: Coordin
     xs, ys = zip(*(points.get(step, (math.nan, math.nan)) for step in run.schedule), strict=True)
     panel.plot(xs, ys, **(line if len(points) <= _MOST_MARKERS else {**line, "marker": ""}))
     if run.onset is not None:
-        across, up = points[run.onset]
-        panel.plot([across], [up], mec=line["color"], **_RING)
+        onset = run.schedule.index(run.onset)
+        panel.plot([xs[onset]], [ys[onset]], mec=line["color"], **_RING)
 
 
 def _has_tokens(run: Run) -> bool:

@@ -12,7 +12,7 @@ OUTCOMES = {
     "collapsed": "collapsed",
     "undecided": "undecided",
 }
-_MOST_NAMED = 3
+_MOST_NAMED, _LONGEST_DETAILS = 4, 30
 
 
 @dataclass(frozen=True)
@@ -29,24 +29,37 @@ def findings(study: Study) -> list[Finding]:
     return sorted(found, key=lambda finding: list(OUTCOMES).index(finding.outcome))
 
 
-def headline(found: list[Finding]) -> str:
+def headline(study: Study, found: list[Finding]) -> str:
     sentences = []
     for outcome, group in grouped(found, lambda finding: finding.outcome).items():
-        *others, last = [_name(finding.setting) for finding in group]
-        names = f"{', '.join(others)} and {last}" if others else last
-        subject = names if len(group) <= _MOST_NAMED else f"{len(group)} settings"
-        verb = ("are " if others else "is ") * (outcome == "undecided") + OUTCOMES[outcome]
-        runs = [run for finding in group for run in finding.setting.runs]
-        if outcome == "collapsed" and len(runs) > 1:
-            verb += f" in {sum(run.verdict == 'collapsed' for run in runs)} of {len(runs)} runs"
-        sentences.append(f"{subject} {verb}.")
+        settings = [finding.setting for finding in group]
+        verb = OUTCOMES[outcome]
+        if outcome == "undecided":
+            verb = f"{'is' if len(settings) == 1 else 'are'} {verb}"
+        tally = Tally.of(study, [run for setting in settings for run in setting.runs])
+        if outcome in ("collapsed", "flagged") and tally.runs > 1:
+            verb += f" in {tally.collapsed or tally.flagged} of {tally.runs} runs"
+        if tally.collapsed and tally.flagged:
+            verb += f", and lost accuracy in {tally.flagged} more"
+        sentences.append(f"{_subject(settings)} {verb}.")
     return " ".join(sentences)
 
 
-def _name(setting: Setting) -> str:
-    """`Fixed, β = 0` would blur into a list of names."""
-    title, _, details = setting.label.partition(", ")
-    return f"{title} ({details})" if details and setting.runs[0].spec else setting.label
+def _subject(settings: list[Setting]) -> str:
+    """Such as `ACOER, Fixed (4 settings) and Target (ratio = 0.5)`."""
+    names = []
+    for title, kin in grouped(settings, _title).items():
+        details = kin[0].label.removeprefix(title).removeprefix(", ")
+        if len(kin) > 1 or len(details) > _LONGEST_DETAILS:
+            details = f"{len(kin)} setting{'s' * (len(kin) > 1)}"
+        names.append(f"{title} ({details})" if details else title)
+    if len(names) > _MOST_NAMED:
+        return f"{len(settings)} settings"
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+
+
+def _title(setting: Setting) -> str:
+    return setting.label.split(", ")[0] if setting.runs[0].spec else setting.label
 
 
 def _finding(study: Study, setting: Setting) -> Finding:

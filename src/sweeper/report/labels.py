@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from evaluation.settings import digest
@@ -14,7 +14,7 @@ from sweeper.spec import PROBE, RunSpec
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
-_DEFINING = {"beta": "reward.beta", "target": "reward.ratio"}
+_DEFINING = {"beta": ["reward.beta"], "target": ["reward.ratio"]}
 """Options without which a reward's title says too little."""
 _SYMBOLS = {"reward.beta": "β", "reward.alpha": "α"}
 _LONGEST_VALUE = 40
@@ -25,6 +25,8 @@ class Setting:
     label: str
     runs: list[Run]
     """In seed order."""
+    implied: list[str] = field(default_factory=list)
+    """What the label leaves out because most settings share it. Captions state it once."""
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -74,12 +76,12 @@ def varying(rows: Sequence[Mapping[str, object]]) -> list[str]:
     return [name for name in names if any(row.get(name) != rows[0].get(name) for row in rows)]
 
 
-def describe(row: Mapping[str, object], names: Sequence[str]) -> list[str]:
-    """Such as `β = 0.05`. A name loses its group unless it would then be ambiguous."""
+def describe(row: Mapping[str, object], names: Sequence[str]) -> dict[str, str]:
+    """For each name, a phrase such as `β = 0.05`. It loses its group unless that is ambiguous."""
     short = {name: re.sub(r"^(reward|train)\.", "", name) for name in names}
     counts = Counter(short.values())
     shown = {name: _SYMBOLS.get(name, s if counts[s] == 1 else name) for name, s in short.items()}
-    return [f"{shown[name]} = {_text(row[name])}" for name in names if row.get(name) is not None]
+    return {name: f"{shown[name]} = {_text(row.get(name))}" for name in names}
 
 
 def settings_of(runs: Sequence[Run]) -> list[Setting]:
@@ -87,24 +89,39 @@ def settings_of(runs: Sequence[Run]) -> list[Setting]:
     launched = [(run, run.spec, facts(run.spec)) for run in runs if run.spec]
     groups = list(grouped(launched, lambda member: _identity(member[2])).values())
     rows = [group[0][2] for group in groups]
-    common = [name for name in varying(rows) if name.split(".")[0] != "reward"]
-    own = {
-        reward: [name for name in varying(kin) if name.startswith("reward.")]
-        for reward, kin in grouped(rows, lambda row: row["reward"]).items()
-    }
+    common = _usual(rows, of_reward=False)
+    by_reward = grouped(rows, lambda row: row["reward"])
+    own = {reward: _usual(kin, of_reward=True) for reward, kin in by_reward.items()}
     rewards = {(spec.reward.title, spec.reward.name) for _, spec, _ in launched}
     titles = Counter(title for title, _ in rewards)
-    found = [(run.id, [run]) for run in runs if not run.spec]
+    found = [Setting(run.id, [run]) for run in runs if not run.spec]
     for group in groups:
         _, spec, row = group[0]
         title, reward = spec.reward.title, spec.reward.name
-        names = list(dict.fromkeys([_DEFINING.get(reward, ""), *own[reward], *common]))
-        parts = [title if titles[title] == 1 else f"{title} ({reward})", *describe(row, names)]
+        title = title if titles[title] == 1 else f"{title} ({reward})"
+        defining = {name: None for name in _DEFINING.get(reward, ()) if name in row}
+        usual = defining | own[reward] | common | defining
+        phrases = describe(row, list(usual))
+        implied = [
+            phrases.pop(name) + f" for {title}" * (name not in common)
+            for name, value in usual.items()
+            if value == _text(row.get(name))
+        ]
         members = sorted((run for run, _, _ in group), key=lambda run: run.seed or 0)
-        found.append((", ".join(parts), members))
-    found.sort(key=lambda pair: (natural(pair[0]), pair[1][0].id))
-    labels = distinct([label for label, _ in found])
-    return [Setting(label, members) for label, (_, members) in zip(labels, found, strict=True)]
+        found.append(Setting(", ".join([title, *phrases.values()]), members, implied))
+    found.sort(key=lambda setting: (natural(setting.label), setting.runs[0].id))
+    labels = distinct([setting.label for setting in found])
+    return [replace(setting, label=label) for setting, label in zip(found, labels, strict=True)]
+
+
+def _usual(rows: Sequence[Mapping[str, object]], of_reward: bool) -> dict[str, str | None]:
+    """What varies, each with the value that at least two thirds of the rows have, if any."""
+    usual = {}
+    for name in varying(rows):
+        if name != "reward" and name.startswith("reward.") == of_reward:
+            value, count = Counter(_text(row.get(name)) for row in rows).most_common(1)[0]
+            usual[name] = value if 2 * len(rows) <= 3 * count < 3 * len(rows) else None
+    return usual
 
 
 def _identity(row: Mapping[str, object]) -> str:

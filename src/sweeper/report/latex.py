@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sweeper.report.table import Cell, Column, Section, Table, one_line
 
-_PAGE_CHARACTERS, _PAGE_LINES, _PROSE_CHARACTERS = 165, 44, 38
+_PAGE_CHARACTERS, _PAGE_LINES, _PROSE_CHARACTERS = 165, 38, 38
 _SYMBOLS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},
@@ -79,11 +79,12 @@ def escape(text: str) -> str:
 class _Translation(dict[int, str]):
     def __missing__(self, point: int) -> str:
         character = chr(point)
-        letter, *marks = unicodedata.normalize("NFD", character)
+        decomposed = unicodedata.normalize("NFD", character)
+        letter, mark = decomposed[0], decomposed[1:]
         if character.isascii():
             return character
-        if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-            return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+        if letter.isascii() and letter.isalpha() and mark in _ACCENTS:
+            return f"\\{_ACCENTS[mark]}{{{letter}}}"
         return f"(U+{point:04X})"
 
 
@@ -92,6 +93,9 @@ _TRANSLATION = _Translation(str.maketrans(_SYMBOLS))
 
 def _tabular(table: Table, sections: list[Section]) -> Iterator[str]:
     columns = table.columns
+    stacked = (
+        sum(any(cell.spread for cell in column) for column in zip(*table.rows, strict=True)) > 1
+    )
     wrapped = rf"p{{{_PROSE_CHARACTERS * 0.47:.0f}em}}"
     kinds = [
         "r" if not column.prose else "l" if longest <= _PROSE_CHARACTERS else wrapped
@@ -110,7 +114,10 @@ def _tabular(table: Table, sections: list[Section]) -> Iterator[str]:
             heading = rf"\textit{{{escape(section.heading)}}}"
             yield _line([rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{{heading}}}"])
         for row in section.rows:
-            yield _line([_cell(cell, kind) for cell, kind in zip(row, kinds, strict=True)])
+            pairs = zip(row, kinds, strict=True)
+            yield _line([_cell(cell, kind, stacked) for cell, kind in pairs])
+            if stacked:
+                yield r"\addlinespace[1.5pt]"
     yield r"\bottomrule"
     yield r"\end{tabular}%"
 
@@ -120,11 +127,13 @@ def _line(cells: list[str]) -> str:
     return "{}" * cells[0].startswith("(") + " & ".join(cells) + r" \tabularnewline"
 
 
-def _cell(cell: Cell, kind: str) -> str:
+def _cell(cell: Cell, kind: str, stacked: bool) -> str:
     text = _MARKS.get(cell.mark, "%s") % escape(cell.text)
     if cell.change:
         text += rf" {{\scriptsize({escape(cell.change)})}}"
-    if cell.spread:
+    if cell.spread and not stacked:
+        text += rf" {{\scriptsize {escape(cell.spread)}}}"
+    elif cell.spread:
         lines = rf"{text}\\[-2pt]{{\tiny {escape(cell.spread)}}}"
         return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{lines}\end{{tabular}}"
     return rf"\raggedright {text}" if kind.startswith("p") else text
@@ -162,4 +171,4 @@ def _pages(table: Table) -> Iterator[list[Section]]:
 def _lines(cell: Cell, column: Column) -> float:
     if column.prose:
         return max(1, math.ceil(len(cell.text) / _PROSE_CHARACTERS))
-    return 1.8 if cell.spread else 1
+    return 1.9 if cell.spread else 1

@@ -37,7 +37,7 @@ def _view(chapter: Chapter) -> dict[str, Any]:
     return {
         **vars(chapter),
         "findings": found,
-        "headline": headline(found),
+        "headline": headline(study, found),
         "looks": looks(study),
         "examples": examples(study),
         "charts": _charts(study),

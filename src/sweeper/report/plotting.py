@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -26,7 +26,7 @@ MAX_SETTINGS = MAX_FACETS * DISTINCT_LOOKS
 INK, GREY = "#222222", "#666666"
 _MOST_RUNS_TOGETHER = 16
 _DASHES = "-", (0, (4, 1.5)), (0, (4, 1.2, 1, 1.2))
-_RC = {
+_RC: dict[Any, Any] = {
     "font.size": 8,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
@@ -86,8 +86,8 @@ class Metric:
 
 @contextmanager
 def paper_style() -> Iterator[None]:
-    """Build figures inside this."""
-    with matplotlib.rc_context(_RC), warnings.catch_warnings():
+    """The report's look, whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(_RC, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
@@ -113,7 +113,9 @@ def compare(
     together = len(settings) <= DISTINCT_LOOKS and len(runs) <= _MOST_RUNS_TOGETHER
     size = len(settings) if together else math.ceil(len(settings) / MAX_FACETS)
     facets = [settings[i : i + size] for i in range(0, len(settings), size)]
-    lines = {s: {"color": look.colour, "marker": look.marker} for s, look in looks(study).items()}
+    lines: dict[Setting, dict[str, Any]] = {
+        s: {"color": look.colour, "marker": look.marker} for s, look in looks(study).items()
+    }
     legends = [[Line2D([], [], label=one_line(s.label), **lines[s]) for s in f] for f in facets]
     seeds = sorted({run.seed for run in study.runs if run.seed is not None})
     dashes = dict(zip(seeds, _DASHES, strict=False)) if 1 < len(seeds) <= len(_DASHES) else {}
@@ -135,7 +137,7 @@ def _fill(
     metric: Metric,
     facet: list[Setting],
     include: Callable[[Run], bool],
-    lines: dict[Setting, dict[str, str]],
+    lines: dict[Setting, dict[str, Any]],
     dashes: dict[Any, Any],
 ) -> None:
     if metric.backdrop:

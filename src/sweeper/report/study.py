@@ -91,6 +91,12 @@ class Study:
         return TINY_CAVEAT if "tiny" in self._profiles else ""
 
     @cached_property
+    def implied(self) -> str:
+        """The sentence that completes the labels, if they need one."""
+        phrases = dict.fromkeys(phrase for setting in self.settings for phrase in setting.implied)
+        return f"Unless a label says otherwise: {'; '.join(phrases)}." if phrases else ""
+
+    @cached_property
     def protocol(self) -> str:
         """The profile, the sample counts and the decoding settings."""
         if not self.spec:
@@ -159,7 +165,7 @@ def _title(group: list[Run], groups: list[list[Run]]) -> str:
     across = varying([facts(run.spec) for other in namesakes for run in other if run.spec])
     labelled = {*varying(own), "eval.probe"}
     names = [name for name in across if name not in labelled and name.split(".")[0] != "reward"]
-    return ", ".join([subject, *describe(own[0], names)])
+    return ", ".join([subject, *describe(own[0], names).values()])
 
 
 def _sampled(problems: int, samples: int) -> str:

@@ -30,7 +30,8 @@ def advantage_mass(study: Study) -> Plot | None:
     width = 2 * window(study)
     explanation = (
         f"The share of the advantage mass that each kind of group carries{_averaged(width)}. "
-        "In an all-correct or all-wrong group, the advantages say nothing about correctness."
+        "In an all-correct or all-wrong group, the advantages say nothing about correctness. "
+        "A step with no advantage at all counts as zero for each kind."
     )
     columns = {
         column: f"{kind.replace('_', '-').capitalize()} share"
