@@ -23,6 +23,17 @@ TITLES = {
     "recut": "ReCUT",
     "target": "Target",
 }
+# So that a row is as large as a real one.
+OTHER_METRICS = (
+    "answer_tokens",
+    "format_rate",
+    "truncation_rate",
+    "grader_timeout_rate",
+    "reward",
+    "loss",
+    "grad_norm",
+    "learning_rate",
+)
 STABLE = (90, 89, 90, 91, 90, 90, 91)
 COLLAPSED = (90, 89, 91, 78, 76, 75, 74)
 SLIDING = (90, 87, 84, 81, 78, 75, 72)
@@ -164,7 +175,10 @@ def make_rows(spec, steps, tokens):
         metrics.TOKENS: length,
         metrics.REASONING_TOKENS: 0.9 * length,
         metrics.ENTROPY: noise.uniform(0.1, 0.3, steps),
+        **{f"train/{name}": noise.random(steps) for name in OTHER_METRICS},
     }
+    for name in (metrics.GROUP_SOLVED, metrics.GROUP_REASONING, metrics.GROUP_MASS):
+        columns[name] = noise.random((steps, spec.train.prompts)).round(3).tolist()
     for names in (metrics.SHARE, metrics.MASS):
         columns |= dict(zip(names.values(), noise.dirichlet([6, 4, 0.3], steps).T, strict=True))
     if spec.reward.name == "acoer":

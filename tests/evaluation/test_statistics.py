@@ -23,12 +23,10 @@ def flips(lost, gained, problems):
 
 
 def test_one_sample_a_problem_gives_bonett_and_prices_interval():
-    lost, gained = 41 / 502, 11 / 502
-    margin = 1.959964 * ((lost + gained - (lost - gained) ** 2) / 502) ** 0.5
-    change = flips(40, 10, 500)
-    assert change.value == pytest.approx(-6)
-    assert change.low == pytest.approx(100 * (gained - lost - margin))
-    assert change.high == pytest.approx(100 * (gained - lost + margin))
+    # The worked example of ci.prop.ps in Bonett's R package, statpsych.
+    change = flips(4, 26, 48)
+    assert change.value == pytest.approx(100 * 22 / 48)
+    assert (change.low, change.high) == pytest.approx((25.48067, 62.51933))
 
 
 def test_no_changed_problem_still_leaves_doubt():

@@ -16,7 +16,7 @@ Coordinate = Callable[[Result], float | None]
 _RING: dict[str, Any] = {"ls": "", "marker": "o", "ms": 7.5, "mfc": "none", "mew": 0.9, "zorder": 4}
 _BASE_LINE: dict[str, Any] = {"color": GREY, "ls": (0, (1, 1.5)), "lw": 1, "zorder": 1}
 _BASE_STAR: dict[str, Any] = {"color": INK, "ls": "", "marker": "*", "ms": 9, "mew": 0, "zorder": 5}
-_MOST_MARKERS = 30
+_MOST_MARKERS, _LONGEST_TITLE = 30, 16
 
 
 def curves(study: Study) -> Plot | None:
@@ -32,7 +32,7 @@ def curves(study: Study) -> Plot | None:
 
         return Metric(label, draw, base_line, from_zero)
 
-    metrics = [over_steps("Accuracy (%)", lambda result: result.accuracy, False)]
+    metrics = [over_steps(_accuracy_label(study), lambda result: result.accuracy, False)]
     if any(map(_has_tokens, study.runs)):
         metrics.append(over_steps("Mean tokens", lambda result: result.tokens, True))
     key = [Line2D([], [], label="base model", **_BASE_LINE)] if base else []
@@ -79,7 +79,7 @@ def tradeoff(study: Study) -> Plot | None:
         "Accuracy against tokens",
         explanation,
         "Mean tokens",
-        [Metric("Accuracy (%)", draw, base_band)],
+        [Metric(_accuracy_label(study), draw, base_band)],
         _has_tokens,
         [*key, *_ring_key(study)],
     )
@@ -93,6 +93,11 @@ def _path(panel: Axes, run: Run, line: dict[str, Any], x: Coordinate, y: Coordin
     if run.onset is not None:
         onset = run.schedule.index(run.onset)
         panel.plot([xs[onset]], [ys[onset]], mec=line["color"], **_RING)
+
+
+def _accuracy_label(study: Study) -> str:
+    named = study.spec and len(study.primary.title) <= _LONGEST_TITLE
+    return f"{study.primary.title} accuracy (%)" if named else "Accuracy (%)"
 
 
 def _has_tokens(run: Run) -> bool:

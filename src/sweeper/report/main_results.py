@@ -41,7 +41,7 @@ def main_results(study: Study) -> Table:
     for position in range(len(BASE_CELLS), len(columns), 2):
         _mark(ranked, position, highest=True)
         _mark(ranked, position + 1, highest=False)
-    against = "Base" if study.base else "the curve's own step 0, if it has one"
+    against = "Base" if study.base else "each curve's own step 0, if any,"
     caption = cells.caption(
         study,
         f"Accuracy (%) and mean generated tokens, with the change against {against}",

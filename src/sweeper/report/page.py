@@ -12,7 +12,7 @@ from sweeper.report.finding import OUTCOMES, findings, headline
 from sweeper.report.smoothing import smoothed, window
 from sweeper.report.study import Study
 from sweeper.report.style import looks
-from sweeper.report.verdicts import verdict_text
+from sweeper.report.verdicts import run_notes, verdict_text
 from sweeper.runs import Run
 from training import metrics
 
@@ -38,6 +38,7 @@ def _view(chapter: Chapter) -> dict[str, Any]:
         **vars(chapter),
         "findings": found,
         "headline": headline(study, found),
+        "notes": run_notes(study),
         "looks": looks(study),
         "examples": examples(study),
         "charts": _charts(study),

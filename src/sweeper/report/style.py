@@ -7,7 +7,7 @@ from sweeper.report.study import Study
 
 # From Okabe and Ito's and Tol's palettes, which readers with colour blindness can tell apart.
 _ACOER = "#0072B2"
-_COLOURS = "#D55E00", "#E69F00", "#CC79A7", "#009E73", "#882255", "#56B4E9", "#999933"
+_COLOURS = "#D55E00", "#E69F00", "#CC79A7", "#009E73", "#882255", "#56B4E9", "#332288"
 _MARKERS = "s^Dv<>p"
 DISTINCT_LOOKS = len(_COLOURS)
 

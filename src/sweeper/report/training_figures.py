@@ -21,13 +21,13 @@ def training_length(study: Study) -> Plot | None:
 
 def controller(study: Study) -> Plot | None:
     explanation = "The weight of ACOER's length bonus, and its budget in reasoning tokens."
-    columns = {metrics.WEIGHT: "Weight α", metrics.BUDGET: "Budget B"}
+    columns = {metrics.WEIGHT: "Weight α", metrics.BUDGET: "Budget B (tokens)"}
     return _over_steps(study, "controller", "ACOER's controller", explanation, columns, 1)
 
 
 def advantage_mass(study: Study) -> Plot | None:
     # A step has few groups, so its shares are noisier than its length.
-    width = 2 * window(study)
+    width = 4 * window(study)
     explanation = (
         f"The share of the advantage mass that each kind of group carries{_averaged(width)}. "
         "In an all-correct or all-wrong group, the advantages say nothing about correctness. "
@@ -53,7 +53,8 @@ def _over_steps(
     def metric(column: str) -> Metric:
         def draw(panel: Axes, run: Run, line: dict[str, Any]) -> None:
             steps, values = smoothed(run, column, width)
-            panel.plot(steps, values, **line, markevery=[-1] if steps else None)
+            thin: dict[str, Any] = {"linewidth": 0.9, **line}
+            panel.plot(steps, values, **thin, markevery=[-1] if steps else None)
 
         return Metric(columns[column], draw, from_zero=True, top=top)
 

@@ -25,7 +25,7 @@ def collapse(study: Study) -> Table:
         "model or the run's own peak, if that is more than five and any interval excludes zero.",
     )
     rows = [_row(study, run) for run in study.runs]
-    return Table("collapse", "Verdicts", caption, columns, [Section("", rows)], _notes(study))
+    return Table("collapse", "Verdicts", caption, columns, [Section("", rows)], run_notes(study))
 
 
 def verdict_text(run: Run) -> str:
@@ -71,7 +71,8 @@ def _flag_text(study: Study, run: Run, flag: Flag) -> str:
     return text if at_the_end else f"{text} at step {flag.step:,}"
 
 
-def _notes(study: Study) -> list[str]:
+def run_notes(study: Study) -> list[str]:
+    """Each note once, after the labels of its runs unless all have it."""
     noted = grouped(((note, run) for run in study.runs for note in run.notes), lambda p: p[0])
     return [
         note
