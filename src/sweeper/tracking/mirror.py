@@ -5,12 +5,11 @@ whatever it does not get is still in the run folder for the next attempt or `swe
 """
 
 import atexit
-import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from sweeper.store import files
@@ -27,7 +26,6 @@ RETRY_SECONDS = 60
 EXIT_SECONDS = 15
 """How long a process that has nothing else left to do waits for W&B."""
 
-logger = logging.getLogger(__name__)
 _started: list["Mirror"] = []
 
 
@@ -39,8 +37,8 @@ class Mirror:
         self._closed = threading.Event()
         self._state = ""
         self._base: float | None = None
-        self._warned = False
-        self._thread = threading.Thread(target=self._work, name=folder.id, daemon=True)
+        self._warned = ""
+        self._thread = threading.Thread(target=self._work, daemon=True)
         if self._settings.mode == "disabled":
             return
         with self._harmless():
@@ -115,9 +113,13 @@ class Mirror:
         try:
             yield
         except Exception as error:
-            if not self._warned:
-                self._warned = True
-                _warn_behind(self._folder.id, str(error).strip() or type(error).__name__)
+            self._warn(str(error).strip() or type(error).__name__)
+
+    def _warn(self, cause: str) -> None:
+        if cause != self._warned:
+            self._warned = cause
+            with suppress(OSError):
+                self._folder.note(f"W&B is behind; `sweeper sync` sends what it lacks. {cause}")
 
 
 def finish_mirrors() -> None:
@@ -133,16 +135,8 @@ def finish_mirrors() -> None:
     for mirror in _started:
         mirror.close("interrupted")
     while _started:
-        thread = _started.pop()._thread
-        thread.join(max(0, deadline - time.monotonic()))
-        if thread.is_alive():
-            _warn_behind(thread.name, "it did not answer in time")
+        mirror = _started.pop()
+        mirror._thread.join(max(0, deadline - time.monotonic()))
+        if mirror._thread.is_alive():
+            mirror._warn(f"It did not answer within {EXIT_SECONDS} s of the run's end.")
     client.stop()
-
-
-def _warn_behind(run_id: str, cause: str) -> None:
-    logger.warning(
-        "W&B lacks part of %s (%s). The run folder has everything: `sweeper sync` uploads it.",
-        run_id,
-        cause.splitlines()[0],
-    )

@@ -82,6 +82,17 @@ class Writer:
 
     def _open(self) -> "wandb.Run":
         client.open_runs.add(self.id)
+        try:
+            run = self._init()
+        except Exception:
+            # Or the client would refuse the id as "in use" when we try again.
+            wandb.setup().assert_service().inform_finish(self.id)
+            raise
+        run.define_metric("record/*", hidden=True)
+        run.define_metric("*", step_metric=names.STEP, step_sync=False)
+        return run
+
+    def _init(self) -> "wandb.Run":
         spec = self._folder.spec
         settings = wandb.Settings(
             **client.PRIVATE,
@@ -92,7 +103,7 @@ class Writer:
             x_transaction_log_flush_interval=1,
             x_update_finish_state=self._sets_state,
         )
-        run = wandb.init(
+        return wandb.init(
             mode=self.settings.mode,
             entity=self.settings.entity,
             project=self.settings.project,
@@ -107,6 +118,3 @@ class Writer:
             reinit="create_new",
             settings=settings,
         )
-        run.define_metric("record/*", hidden=True)
-        run.define_metric("*", step_metric=names.STEP, step_sync=False)
-        return run
