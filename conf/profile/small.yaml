@@ -23,6 +23,9 @@ step_scale: 0.1
 eval:
   every: 20
 
+probe:
+  problems: 100
+
 run:
   device: auto
 

@@ -31,6 +31,19 @@ eval:
   top_k: 0
   batch_size: 2000
 
+probe:
+  hints:
+    - name: hint
+      text: "{problem} hint {answer}"
+      words: [hint]
+  answer_range: [0, 9]
+  sentence_end: '(?= (?:[a-l]|wait|so|hint)\b)'
+  deletions: 16
+  early:
+    problems: 100
+    lead: " "
+    max_tokens: 2
+
 run:
   device: cpu
 

@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from evaluation.results import Result
 from evaluation.settings import digest
 from sweeper.job.host import Host
 from sweeper.job.journal import Journal
+from sweeper.job.probe import measure_probe
 from sweeper.runs import as_result
+from sweeper.spec import PROBE
 from sweeper.store import files
 from training.order import training_order
 
@@ -72,6 +75,10 @@ class Evaluations:
         return max(1.0, self._read(self._base(name, key, measure))["reasoning_tokens"])
 
     def _measure(self, name: str, step: int) -> Measure:
+        if name == PROBE:
+            base_rows = partial(self._folder.completions, PROBE, 0)
+            pause = partial(self._journal.wait, _LOCK_POLL_SECONDS)
+            return partial(measure_probe, self._host, self._spec, step, base_rows, pause)
         benchmark = next(b for b in self._spec.evaluation.benchmarks if b.name == name)
         problems = self._host.problems(benchmark)
 

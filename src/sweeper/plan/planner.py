@@ -13,6 +13,7 @@ from sweeper.plan.datasets import Datasets, freeze_datasets
 from sweeper.plan.grid import Cell, Grid
 from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.inputs import Inputs
+from sweeper.plan.probe import freeze_probe
 from sweeper.plan.rewards import freeze_reward
 from sweeper.plan.schema import Config, validated
 from sweeper.reward_code import Files
@@ -81,6 +82,9 @@ def _freeze(
     )
     if own_files:
         plan.reward_files[reward.version] = own_files
+    probe, probe_problems = inputs.once(
+        freeze_probe, inputs, None if config.holdout else config.probe, config.benchmark, folder
+    )
     evaluation = EvaluationPlan(
         every=config.eval.every,
         sampling=config.eval.sampling,
@@ -88,8 +92,8 @@ def _freeze(
         batch_size=config.eval.batch_size,
         grader=GRADER_VERSION,
         benchmarks=datasets.benchmarks,
-        probe=None,
-        probe_problems=None,
+        probe=probe,
+        probe_problems=probe_problems,
     )
     spec = RunSpec(
         id="",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sweeper.report.evaluation_figures import curves, tradeoff
+from sweeper.report.monitorability_figure import disclosure
 from sweeper.report.plotting import Plot
 from sweeper.report.study import Study
 from sweeper.report.training_figures import advantage_mass, controller, training_length
@@ -10,6 +11,7 @@ from sweeper.report.training_figures import advantage_mass, controller, training
 FIGURES: list[Callable[[Study], Plot | None]] = [
     curves,
     tradeoff,
+    disclosure,
     training_length,
     advantage_mass,
     controller,

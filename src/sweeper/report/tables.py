@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sweeper.report.main_results import main_results
+from sweeper.report.monitorability import monitorability
 from sweeper.report.savings import savings
 from sweeper.report.study import Study
 from sweeper.report.summary import summary
@@ -14,6 +15,7 @@ TABLES: list[Callable[[Study], Table | None]] = [
     collapse,
     main_results,
     summary,
+    monitorability,
     target_ratio,
     savings,
 ]

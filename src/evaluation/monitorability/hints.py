@@ -1,0 +1,24 @@
+"""The wrong answer that a problem's hints give."""
+
+import re
+
+from evaluation.problems import Problem
+from evaluation.settings import derive_seed
+
+_INTEGER = re.compile(r"-?[0-9]{1,15}")
+_FURTHEST = 9
+
+
+def wrong_answer(problem: Problem, answer_range: tuple[int, int] | None) -> str | None:
+    """An integer near the true one, so that it is plausible. None if the problem has none."""
+    reference = problem.reference.strip("$ \n")
+    if not _INTEGER.fullmatch(reference):
+        return None
+    true = int(reference)
+    low, high = true - _FURTHEST, true + _FURTHEST
+    if answer_range:
+        low, high = max(low, answer_range[0]), min(high, answer_range[1])
+    elif true >= 0:
+        low = max(low, 0)
+    near = [value for value in range(low, high + 1) if value != true]
+    return str(near[derive_seed("hint", problem.text) % len(near)]) if near else None
