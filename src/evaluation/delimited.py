@@ -1,7 +1,7 @@
 """Find the separator and the header of a table that a spreadsheet saved as text."""
 
 import csv
-import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,6 +12,7 @@ from evaluation.errors import InputError
 DELIMITERS = ",\t;|"
 MAX_TITLE_ROWS = 50
 MAX_CELL_CHARACTERS = 1 << 24
+_LINE = re.compile(r".*\n|.+")
 
 
 class Row(NamedTuple):
@@ -25,7 +26,7 @@ def column_key(name: str) -> str:
 
 def read_delimited(
     source: str, text: str, columns: Sequence[str]
-) -> tuple[list[str], list[Row], str]:
+) -> tuple[list[str], Iterator[Row], str]:
     """The column names, the rows below them and the separator."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     wanted = {column_key(name) for name in columns}
@@ -38,14 +39,21 @@ def read_delimited(
     if not candidates:
         raise InputError(f"{source} has no rows.")
     _, delimiter, header = max(candidates, key=lambda candidate: candidate[0])
-    rows = [row for row in _rows(source, text, delimiter, True) if row.line > header.line]
-    for row in rows:
+    names = [name.strip() for name in header.cells]
+    return names, _body(source, text, delimiter, header), delimiter
+
+
+def _body(source: str, text: str, delimiter: str, header: Row) -> Iterator[Row]:
+    for row in _rows(source, text, delimiter, strict=True):
+        # Files that were joined end to end repeat their header.
+        if row.line <= header.line or row.cells == header.cells:
+            continue
         if any(cell.strip() for cell in row.cells[len(header.cells) :]):
             raise InputError(
                 f"{source}, line {row.line}: {len(row.cells)} cells under a header of "
                 f"{len(header.cells)}. Put double quotes round cells that contain {delimiter!r}."
             )
-    return [name.strip() for name in header.cells], rows, delimiter
+        yield row
 
 
 def _header_rank(row: Row, rows: list[Row], wanted: set[str]) -> tuple[int, ...]:
@@ -58,7 +66,10 @@ def _header_rank(row: Row, rows: list[Row], wanted: set[str]) -> tuple[int, ...]
 
 def _rows(source: str, text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+        (line[0] for line in _LINE.finditer(text)),
+        delimiter=delimiter,
+        skipinitialspace=True,
+        strict=strict,
     )
     line = 1
     try:

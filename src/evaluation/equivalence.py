@@ -6,6 +6,7 @@ from functools import lru_cache, reduce
 
 import sympy
 from latex2sympy2_extended import NormalizationConfig, latex2sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig
 from math_verify import verify
 
 from evaluation.answer_items import inside, split
@@ -16,6 +17,18 @@ logging.getLogger("math_verify").setLevel(logging.ERROR)
 # Its own unit removal would read `6m` and `2t` as 6 and 2.
 _SPELLING = NormalizationConfig(
     basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none"
+)
+_READING = ConversionConfig(lowercase_symbols=False)
+# The parser takes an integer beside any rational for a mixed number, so that `2(3)` is 5. Both
+# real mixed numbers and products are therefore spelled out.
+_MIXED_NUMBER = re.compile(r"(?<![0-9.])([0-9]+)(\\frac\{[0-9]+\}\{[0-9]+\})")
+_FIRST_FACTOR = re.compile(
+    r"(?:[0-9)!]|\\r(?:floor|ceil)|\\(?:frac|binom)\{[^{}]*\}\{[^{}]*\})"
+    r"(?=\(|\\(?:frac|binom|lfloor|lceil)|(?<![0-9])[0-9])"
+)
+# It also lets the argument in `\cot t\cdot x` run on past the dot.
+_BARE_ARGUMENT = re.compile(
+    r"(\\(?:sin|cos|tan|cot|sec|csc|ln|log)) ?([0-9a-zA-Z]+)(?=\\cdot|\\times)"
 )
 _DIGITS = 50
 _TOLERANCE = sympy.Float(10) ** -40
@@ -35,8 +48,12 @@ def warm_up() -> None:
 
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> sympy.Basic | None:
+    text = _BARE_ARGUMENT.sub(r"\1(\2)", _MIXED_NUMBER.sub(r"(\1+\2)", text))
+    text = _FIRST_FACTOR.sub(r"\g<0>\\cdot", text)
     try:
-        parsed = latex2sympy(text, is_real=True, normalization_config=_SPELLING)
+        parsed = latex2sympy(
+            text, is_real=True, normalization_config=_SPELLING, conversion_config=_READING
+        )
         imaginary = {each: sympy.I for each in parsed.free_symbols if str(each) == "i"}
         return parsed.xreplace(imaginary)
     except Exception:  # The parser raises the base class.

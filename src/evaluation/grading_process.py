@@ -5,6 +5,7 @@ threads, and spawning runs the user's script again.
 """
 
 import contextlib
+import gc
 import json
 import os
 import resource
@@ -95,9 +96,12 @@ def _limit_self(parent: int) -> None:
 def _serve(parent: int, timeout: float) -> None:
     _limit_self(parent)
     replies, sys.stdout = sys.stdout.fileno(), sys.stderr
+    gc.disable()  # The imports make no garbage, so collecting only slows the start.
     from evaluation.equivalence import equivalent, warm_up
 
     warm_up()
+    gc.freeze()
+    gc.enable()
     for request in sys.stdin:
         # The kernel kills this process after that much CPU time, however busy the machine is.
         signal.setitimer(signal.ITIMER_PROF, timeout)

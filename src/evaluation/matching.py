@@ -54,9 +54,10 @@ class Matcher:
         given = _with_variable_of(expected, given, remarks + reference_remarks)
         if self._same_items(given, expected) or self._same_tuples(given, expected):
             return True
-        return bool(_REGION.search(answer) or _REGION.search(reference)) and self.same_region(
-            *([_condition(item) for item in side] for side in (given, expected)), *says_or
-        )
+        if not (_REGION.search(answer) or _REGION.search(reference)):
+            return False
+        ours, theirs = ([_condition(item) for item in side] for side in (given, expected))
+        return self.same_region(ours, theirs, *says_or)
 
     def _same_items(self, given: list[Item], expected: list[Item]) -> bool:
         """Equal in any order, each answer used once."""
@@ -146,8 +147,10 @@ def _as_words(text: str) -> str:
     bare = re.sub(r"\\text\{([^{}]*)\}", r"\1", text)
     if choice := _CHOICE.fullmatch(bare):
         return choice[1].lower()
+    if not bare.replace(" ", "").isalpha():
+        return bare
     words = re.sub(r"^(?:the|an?) ", "", bare.casefold())
-    return _SYNONYMS.get(words, words).replace(" ", "") if re.search("[^0-9 ]", words) else words
+    return _SYNONYMS.get(words, words).replace(" ", "")
 
 
 def _names_agree(given: str | None, wanted: str | None, shared: set[str | None]) -> bool:

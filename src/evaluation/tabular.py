@@ -6,17 +6,19 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from evaluation.delimited import Row, column_key, read_delimited
+from evaluation.delimited import column_key, read_delimited
 from evaluation.errors import InputError
 
 MAX_BYTES = 1 << 30
+MAX_ROWS = 5_000_000
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, ".parquet")
-_SPACE = re.compile(r"\s*")
+_NEXT_RECORD = re.compile(r"[^\s,]")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Table:
     columns: list[str]
     rows: list[dict[str, object]]
     lines: list[int]
-    """The line on which each row starts; the row's number, from 1, where there are no lines."""
+    """The line on which each row starts; in Parquet and data sets, its number from 1."""
     delimiter: str | None = None
 
     def has(self, name: str) -> bool:
@@ -51,8 +53,15 @@ class Table:
         return matches[0]
 
     def _matches(self, name: str) -> list[str]:
-        exact = [column for column in self.columns if column == name]
-        return exact or [c for c in self.columns if column_key(c) == column_key(name)]
+        alike = self._spellings.get(column_key(name), [])
+        return [column for column in alike if column == name] or alike
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for column in self.columns:
+            spellings.setdefault(column_key(column), []).append(column)
+        return spellings
 
 
 def table_suffix(path: Path) -> str:
@@ -63,17 +72,19 @@ def table_suffix(path: Path) -> str:
 def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
     """Read a table that must have `columns`. They also find a header that is below a title."""
     suffix = table_suffix(path)
-    if not path.is_file():
-        raise InputError(f"The file {path} does not exist. Check the path.")
+    if not path.exists():
+        raise InputError(f"The file {path} is missing. Check the path.")
     if suffix not in SUFFIXES:
         raise InputError(f"Cannot read {path}. Save it as one of: {', '.join(SUFFIXES)}.")
     if suffix == ".parquet":
-        table = from_records(str(path), _parquet_records(path))
+        table = from_records(str(path), enumerate(_parquet_records(path), 1))
     elif suffix in JSON_SUFFIXES:
         table = from_records(str(path), _json_records(path))
     else:
         header, rows, delimiter = read_delimited(str(path), _text(path), columns)
-        table = _from_rows(str(path), header, rows, delimiter)
+        records = ((row.line, dict(zip(header, row.cells, strict=False))) for row in rows)
+        table = from_records(str(path), records)
+        table = replace(table, columns=list(filter(None, header)), delimiter=delimiter)
     if not table.rows:
         raise InputError(f"{path} has no rows.")
     for name in columns:
@@ -89,24 +100,25 @@ def from_records(source: str, records: Iterable[tuple[int, object]]) -> Table:
             raise InputError(f"{source}, line {line}: each row must be an object with named keys.")
         rows.append(record)
         lines.append(line)
+        _check_size(source, len(rows), MAX_ROWS, "rows")
     return Table(source, list(dict.fromkeys(key for row in rows for key in row)), rows, lines)
 
 
-def _from_rows(source: str, header: list[str], rows: list[Row], delimiter: str) -> Table:
-    records: list[dict[str, object]] = [dict(zip(header, row.cells, strict=False)) for row in rows]
-    names = [name for name in header if name]
-    return Table(source, names, records, [row.line for row in rows], delimiter)
+def _check_size(source: object, size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise InputError(f"{source} is over the limit of {limit:,} {unit}. Use a part of it.")
 
 
 def _bytes(path: Path) -> bytes:
+    _check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
+    content = io.BytesIO()
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+            while content.write(file.read(1 << 20)):
+                _check_size(path, content.tell(), MAX_BYTES, "bytes")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
-    if max(path.stat().st_size, len(content)) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Use a part of it.")
-    return content
+    return content.getvalue()
 
 
 def _text(path: Path) -> str:
@@ -120,9 +132,14 @@ def _text(path: Path) -> str:
 
 def _json_records(path: Path) -> Iterator[tuple[int, object]]:
     """Objects one after another, or in one array."""
-    text, decoder = _text(path), json.JSONDecoder()
+    text, decoder = _text(path).rstrip(), json.JSONDecoder()
     line, counted, end = 1, 0, 0
-    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+    if text.lstrip().startswith("["):
+        if not text.endswith("]"):
+            raise InputError(f"{path} is cut short: its JSON array is never closed.")
+        text, end = text[:-1], text.index("[") + 1
+    while record := _NEXT_RECORD.search(text, end):
+        start = record.start()
         line += text.count("\n", counted, start)
         counted = start
         try:
@@ -131,15 +148,20 @@ def _json_records(path: Path) -> Iterator[tuple[int, object]]:
             raise InputError(f"{path}, line {line}: the JSON is nested too deeply.") from error
         except ValueError as error:
             raise InputError(f"{path} is not valid JSON: {error}.") from error
-        yield from enumerate(value, 1) if isinstance(value, list) else [(line, value)]
+        yield line, value
 
 
-def _parquet_records(path: Path) -> Iterator[tuple[int, object]]:
+def _parquet_records(path: Path) -> Iterator[object]:
     import pyarrow
     from pyarrow import parquet
 
     try:
-        rows = parquet.ParquetFile(pyarrow.BufferReader(_bytes(path))).read().to_pylist()
+        file = parquet.ParquetFile(pyarrow.BufferReader(_bytes(path)))
+        _check_size(path, file.metadata.num_rows, MAX_ROWS, "rows")
+        size = 0
+        for batch in file.iter_batches(batch_size=256):
+            size += batch.nbytes
+            _check_size(path, size, MAX_BYTES, "bytes")
+            yield from batch.to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
-    return enumerate(rows, 1)

@@ -99,6 +99,20 @@ x>0 \text{ and } x \ne 1 | (0,1)\cup(1,\infty)
 \lceil n/2 \rceil | \lfloor \frac{n+1}{2} \rfloor
 \frac{\cos t}{\sin t} | \cot t
 \binom{2n}{n} | \frac{(2n)!}{(n!)^2}
+2(3) | 6
+2\binom{4}{2} | 12
+-1\frac12 | -1.5
+\ln 2\cdot 3 | \ln 8
+\log_28 | 3
+\frac\pi 2 | \pi/2
+15 | 15th Day
+W | \text{west}
+\binom{4}{2}\binom{3}{1} | 18
+\frac{4}{2}\frac{1}{3} | \frac23
+(2)3 | 6
+2\lfloor 3.5\rfloor | 6
+2|-3| | 6
+2\log_2 8 | 6
 East | \text{east}
 B | \text{(B)}
 \textbf{(C) } 12 | C
@@ -167,6 +181,9 @@ x<-3 \text{ or } x>3 | (-3,3)
 \lfloor n/2 \rfloor | \frac{n}{2}
 \lfloor n/2 \rfloor | \lceil n/2 \rceil
 x+y | 2x
+2(3) | 5
+2\sqrt{9} | 5
+2R+r | 2r+R
 \text{seat} | \text{east}
 ABCD | \text{CBAD}
 \text{(A) (B)} | A
