@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from wandb_standin import StandIn
@@ -115,3 +116,10 @@ def wait_until(condition, seconds=30):
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

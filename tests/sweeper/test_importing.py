@@ -106,6 +106,7 @@ def test_a_curve_is_the_same_however_it_was_saved(tmp_path, text):
         (csv((0, 0.5), (1, 1.7)), {}, "--out-of"),
         (csv((0, ""), (1, "")), {}, "no value in 'acc'"),
         (csv(*CURVE, (0, 70), (1000, 71)), {}, "--run"),
+        (csv(*CURVE, CURVE[0], (1000, 71)), {}, "--run"),
         ("step;acc\n0;80\n1,000;70\n", {}, "line 3: the comma of 1,000"),
         (csv(*CURVE), {"window": 0}, "--window is 0"),
         (csv(*CURVE), {"out_of": math.nan}, "--out-of is nan"),

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 import wandb_user
 from mirrored_runs import make_spec, play
 from sweeper.collect.sources import load_runs
+from sweeper.spec import WandbSettings
 from sweeper.store.folder import RunFolder
 from sweeper.tracking import entries
-from sweeper.tracking.identity import wandb_id
+from sweeper.tracking.identity import destination, wandb_id
 from sweeper.tracking.segments import read_segment, segment_paths
 from wandb_user import JOB, PROJECT, assert_same_runs, wait_until
 
@@ -128,7 +129,7 @@ def test_no_process_outlives_a_killed_job(user):
     wait_until(lambda: user.server.runs)
     [child] = psutil.Process(job.pid).children(recursive=True)
     job.kill()
-    wait_until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, 10)
+    wait_until(lambda: not wandb_user.is_alive(child), 10)
     assert user.server.run("beta-0.1").state != "finished"
 
 
@@ -145,6 +146,14 @@ def test_a_moved_root_keeps_its_wandb_run_and_no_other_root_shares_it(tmp_path):
     again = identity("a")
     assert identity("moved") == first
     assert len({first, copied, again}) == 3
+
+
+def test_the_environment_names_the_project_only_of_runs_that_named_none(monkeypatch):
+    monkeypatch.setenv("WANDB_PROJECT", "shell")
+    cases = {("sweeper", None): "shell", ("own", None): "own", ("own", "option"): "option"}
+    for (own, option), expected in cases.items():
+        settings = WandbSettings(mode="offline", entity=None, project=own)
+        assert destination(settings, None, option).project == expected
 
 
 @given(st.lists(st.text("abc .é-", min_size=1), min_size=1), st.sampled_from(["", "~", ".", ".."]))

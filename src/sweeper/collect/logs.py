@@ -55,11 +55,13 @@ def read_logs(table: Table, columns: Columns, name: str, one_run: bool = False) 
             for column in measured
         ]
         values, redone = series[0]
-        if values and min(values) in redone and not one_run:
+        # Runs of one model all start at the same value, which is why equal ones count here.
+        scored = [at for row, at in step_of.items() if numbers[accuracy][row] is not None]
+        if redone and scored.count(min(values)) > 1 and not one_run:
             raise InputError(
-                f"{table.source} has several values of '{accuracy}' at its first step, "
-                f"{min(values)}. If it holds several runs, name the column that tells them apart "
-                "with --run. If the run started again, remove the abandoned rows."
+                f"{table.source} has '{accuracy}' more than once from its first step on. If it "
+                "holds several runs, name the column that tells them apart with --run. If the run "
+                "started again, remove the abandoned rows."
             )
         tokens = series[1][0] if columns.tokens else {}
         log = Log(owner, accuracy, values, tokens, max(step_of.values()), signs)

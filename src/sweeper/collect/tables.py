@@ -49,7 +49,8 @@ def _chart_logs(table: Table, lines: list[str], columns: Columns) -> list[Log]:
         return by_metric[column_key(metric or "")]
 
     tokens = runs_with(columns.tokens, "--tokens") if columns.tokens else {}
-    step, logs = columns.step or table.columns[0], []
+    step = columns.step or next((name for name in table.columns if " - " not in name), None)
+    logs = []
     for run, line in runs_with(columns.accuracy, "--accuracy").items():
         values = table.column(line)
         if not any(values):

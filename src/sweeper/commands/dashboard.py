@@ -21,8 +21,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _projects(args: argparse.Namespace) -> list[tuple[str | None, str]]:
     from sweeper.store.root import RunRoot
+    from sweeper.tracking.identity import destination
 
     if args.project:
         return [(args.entity, args.project)]
-    settings = (folder.spec.wandb for folder in RunRoot.existing(args.root).folders(args.name))
-    return list(dict.fromkeys((args.entity or own.entity, own.project) for own in settings))
+    folders = RunRoot.existing(args.root).folders(args.name)
+    places = (destination(folder.spec.wandb, args.entity, None) for folder in folders)
+    return list(dict.fromkeys((place.entity, place.project) for place in places))

@@ -35,7 +35,6 @@ def run(args: argparse.Namespace) -> int:
     from sweeper.tracking.upload import Outcome, Uploader
 
     client.connect()
-    destination = {key: value for key in ("entity", "project") if (value := getattr(args, key))}
     shown: dict[str, str] = {}
 
     def show(outcome: Outcome) -> None:
@@ -44,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
             print(f"{outcome.run}: {outcome.text}\n", end="", flush=True)
 
     with tempfile.TemporaryDirectory(prefix="sweeper-sync-", ignore_cleanup_errors=True) as scratch:
-        uploader = Uploader(root, destination, Path(scratch), args.follow)
+        uploader = Uploader(root, args.entity, args.project, Path(scratch), args.follow)
         try:
             outcomes = uploader.round(args.name, show)
             while args.follow and any(outcome.live for outcome in outcomes):

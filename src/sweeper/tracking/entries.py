@@ -18,6 +18,7 @@ from sweeper.store.folder import RunFolder
 from sweeper.tracking import names
 
 Entry = dict[str, Any]
+_AXES = {"beta": "β", "ratio": "ρ"}
 _FOLDERS = re.compile(r"(?<![\w.:/-])(?:~|\.\.?)?/(?:[^/=,]+/)*(?=[^/=,])")
 
 
@@ -88,13 +89,13 @@ def alerts_path(folder: RunFolder) -> Path:
 def run_config(spec: RunSpec) -> dict[str, Any]:
     """The settings to filter and group by. W&B reads a dot as nesting, so ours become `_`."""
     options = spec.reward.options
-    beta = f" β={options['beta']}" if "beta" in options else ""
+    axes = [f"{symbol}={options[name]}" for name, symbol in _AXES.items() if name in options]
     return {
         **{name.replace(".", "_"): value for name, value in spec.settings.items()},
         names.RUN_ID: spec.id,
-        names.CONDITION: f"{spec.reward.name}{beta}",
+        names.CONDITION: " ".join([spec.reward.name, *axes]),
         "beta": options.get("beta"),
-        "target_ratio": options.get("target_ratio"),
+        "target_ratio": options.get("ratio"),
         "seed": spec.seed,
         "profile": spec.profile,
         "model": _without_folders(spec).model.name,

@@ -1,15 +1,18 @@
 """Which W&B run a run folder belongs to, and which sweeps share it."""
 
+import os
 import secrets
 from collections import defaultdict
 from pathlib import Path
 
 from filelock import FileLock
 
+from sweeper.spec import WandbSettings
 from sweeper.store import files
 from sweeper.store.folder import RunFolder
 from sweeper.store.root import RunRoot
 
+DEFAULT_PROJECT = "sweeper"
 _FILE = "wandb/identity.json"
 
 
@@ -27,6 +30,13 @@ def wandb_id(folder: RunFolder) -> str:
         identity = {"id": stored["id"] if moved else secrets.token_hex(8), "folder": str(here)}
         files.write(path, files.encode(identity))
         return identity["id"]
+
+
+def destination(own: WandbSettings, entity: str | None, project: str | None) -> WandbSettings:
+    """Where a command sends a run. The environment fills in only what the run left open."""
+    if own.project == DEFAULT_PROJECT:
+        project = project or os.environ.get("WANDB_PROJECT")
+    return WandbSettings(mode="online", entity=entity or own.entity, project=project or own.project)
 
 
 def sweeps_by_run(root: RunRoot) -> defaultdict[str, list[str]]:

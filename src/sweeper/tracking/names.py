@@ -16,7 +16,7 @@ PAYLOAD = "record/json"
 RUN_ID = "sweeper_id"
 """The config key that marks a run as ours."""
 CONDITION = "condition"
-"""The config key that names the reward with its β."""
+"""The config key that names the reward with its β or its target ratio."""
 
 
 def sweep_tag(sweep: str) -> str:

@@ -5,7 +5,7 @@ a job is killed and then block `wandb sync`. It asks W&B what it has, so it can 
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from sweeper.store.owners import Presence
 from sweeper.store.root import RunRoot
 from sweeper.tracking import client
 from sweeper.tracking.entries import recorded_entries
-from sweeper.tracking.identity import sweeps_by_run
+from sweeper.tracking.identity import destination, sweeps_by_run
 from sweeper.tracking.writer import Writer
 
 CONFIRM_WAITS = (0, 1, 4, 15)
@@ -34,10 +34,10 @@ class Uploader:
     """With `follow`, live runs stay open in W&B from one round to the next."""
 
     def __init__(
-        self, root: RunRoot, destination: Mapping[str, str], scratch: Path, follow: bool
+        self, root: RunRoot, entity: str | None, project: str | None, scratch: Path, follow: bool
     ) -> None:
         self._root, self._scratch, self._follow = root, scratch, follow
-        self._destination = {**destination, "mode": "online"}
+        self._entity, self._project = entity, project
         self._open: dict[str, Writer] = {}
         self._live: set[str] = set()
         self._ended: dict[tuple[str, int, str], Outcome] = {}
@@ -81,7 +81,7 @@ class Uploader:
         if state == "queued" and not writer and not folder.rows():
             return Outcome(folder.id, "queued", live)
         if not writer:
-            settings = folder.spec.wandb.model_copy(update=self._destination)
+            settings = destination(folder.spec.wandb, self._entity, self._project)
             writer = Writer(folder, settings, sweeps, self._scratch, self._follow or not live)
             writer.look()
         before = len(writer.held)
