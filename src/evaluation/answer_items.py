@@ -1,6 +1,7 @@
 """Take a normalised answer apart: several answers, named values and tuples."""
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.", re.DOTALL)
@@ -14,14 +15,17 @@ _LABEL = re.compile(
     r"|\\text\{(?![^{}]*\b(?:not|no|all)\b)([^{}]*\b(?:is|are|about|approximately))\}"
 )
 _DOMAIN = r"\\in\\mathbb\{[NZQR]\}(?:[_^](?:\{[^{}]*\}|[+*]))?"
-_DOMAIN_WORDS = (
-    "all|any|some|every|each|an?|is|are|in|arbitrary|positive|non-?negative|real|natural"
-    "|integers?|numbers?|constants?|[a-z]"
+# Atomic, since "a" fits two branches and a run of them would be tried in every way.
+_DOMAIN_WORD = (
+    r"(?>(?:all|any|some|every|each|an?|is|are|in|arbitrary|positive|non-?negative|real|natural"
+    r"|integers?|numbers?|constants?|[a-z])\b)"
 )
+_SIGN = re.compile(r"\\(?:pm|mp)(?![a-z]) ?")
+_MAX_SIGNS = 4
 # "for all positive integers n", "where k is an integer", "(k \in Z)"
 _REMARK = re.compile(
-    rf",?(\()?(?:(?:\\text\{{(?:for|where|with)(?: (?:{_DOMAIN_WORDS}))*\}}|\\forall ?)"
-    rf"(?:[a-zA-Z](?:,[a-zA-Z])*(?:{_DOMAIN}|\\text\{{(?:(?:{_DOMAIN_WORDS})\b ?)+\}})?)?"
+    rf",?(\()?(?:(?:\\text\{{(?:for|where|with)(?: {_DOMAIN_WORD})*\}}|\\forall ?)"
+    rf"(?:[a-zA-Z](?:,[a-zA-Z])*(?:{_DOMAIN}|\\text\{{(?:{_DOMAIN_WORD} ?)+\}})?)?"
     rf"|(?<=[,(])[a-z]{_DOMAIN})(?(1)\))(?=,|$)"
 )
 
@@ -81,11 +85,20 @@ def items(text: str) -> list[Item]:
         members = inside(item.value, r"\{", r"\}")
         if members and len(split(members, {"|", r"\mid", ":"})) == 1:
             found += [each._replace(name=each.name or item.name) for each in items(members)]
-        elif len(re.findall(r"\\(?:pm|mp)(?![a-z])", part)) == 1:
-            found += [_named(re.sub(r"\\(?:pm|mp) ?", sign, part)) for sign in "+-"]
+        elif 0 < len(_SIGN.findall(part)) <= _MAX_SIGNS:
+            found += map(_named, _each_sign(part))
         else:
             found.append(item)
     return found
+
+
+def _each_sign(text: str) -> list[str]:
+    """Signs vary independently, unless a `\\mp` ties them together."""
+    signs, (head, *tails) = _SIGN.findall(text), _SIGN.split(text)
+    choices = list(product("+-", repeat=len(signs)))
+    if any("mp" in sign for sign in signs):
+        choices = [tuple(pair["mp" in sign] for sign in signs) for pair in ("+-", "-+")]
+    return [head + "".join(map(str.__add__, choice, tails)) for choice in choices]
 
 
 def _named(text: str) -> Item:

@@ -61,7 +61,7 @@ def _parse(text: str) -> sympy.Basic | None:
 
 
 def _same_expression(answer: str, reference: str) -> bool:
-    given, wanted = _parse(answer), _parse(reference)
+    given, wanted = _parse(_ascending(answer)), _parse(_ascending(reference))
     if given is None or wanted is None:
         return False
     try:
@@ -74,6 +74,11 @@ def _same_expression(answer: str, reference: str) -> bool:
     except Exception:  # SymPy fails in many ways on nonsense; math-verify then decides.
         pass
     return bool(verify(wanted, given, timeout_seconds=None))
+
+
+def _ascending(text: str) -> str:
+    """`c>b>a` as `a<b<c`, since math-verify compares the links of a chain in order."""
+    return "<".join(reversed(split(text, {">"}))) if not re.search(r"[<=]|\\[lgn]e", text) else text
 
 
 def _rounds_to(exact: sympy.Basic, decimal: str, places: int, digits: int) -> bool:
@@ -154,9 +159,13 @@ def _region(conditions: list[str], says_or: bool) -> tuple[sympy.Set, set[str]]:
     """The set that the conditions describe, and the variables that they constrain."""
     sets, names = [], set()
     for text in conditions:
-        if builder := inside(text, r"\{", r"\}"):
-            rule = builder[len(split(builder, {"|", r"\mid", ":"})[0]) :]
-            sets.append(_region(split(re.sub(r"^(?:\||\\mid ?|:)", "", rule), {","}), says_or)[0])
+        whole, *removed = split(text, {r"\setminus"})
+        if removed:
+            sets.append(_region([whole], says_or)[0] - _region(removed, True)[0])
+            continue
+        builder = split(inside(text, r"\{", r"\}") or "", {"|", r"\mid", ":"})
+        if len(builder) > 1:
+            sets.append(_region(split("|".join(builder[1:]), {","}), says_or)[0])
             continue
         parsed = _parse(text.replace(r"\mathbb{R}", r"(-\infty,\infty)"))
         if isinstance(parsed, sympy.Set):

@@ -13,7 +13,7 @@ Comparison = Callable[[str, str], bool]
 """Takes the answer, then the reference."""
 
 _NUMBER = re.compile(r"([-+]?)(?:([0-9]+(?:\.[0-9]+)?)|\\frac\{([0-9]+)\}\{([1-9][0-9]*)\})")
-_REGION = re.compile(r"[<>]|\\(?:le|ge|ne|cup|setminus|backslash|mid|mathbb)(?![a-z])|\\\{.*[|:]")
+_REGION = re.compile(r"[<>]|\\(?:le|ge|ne|cup|setminus|mid|mathbb)(?![a-z])|\\\{.*[|:]")
 _CLOCK = re.compile(r"[0-9]{1,2}:[0-5][0-9]")
 _CHOICE = re.compile(r"\(([A-H])\)(?!.*\([A-H]\))[^-+*/^]*")
 _VARIABLE = re.compile(r"\\text\{[^{}]*\}|\\[a-zA-Z]+|([a-zA-Z])")
@@ -21,6 +21,7 @@ _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven tw
 _SYNONYMS = {
     **{word: str(n) for n, word in enumerate(_NUMBER_WORDS.split())},
     **{point: point[0] for point in ("north", "south", "east", "west")},
+    **dict.fromkeys(["infinite", "infinitely many"], r"\infty"),
     **dict.fromkeys(["no solution", "no solutions", "empty set", "empty"], r"\emptyset"),
 }
 

@@ -64,14 +64,14 @@ class Table:
         return spellings
 
 
-def table_suffix(path: Path) -> str:
+def _format_suffix(path: Path) -> str:
     """The suffix that names the format, below any `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
     """Read a table that must have `columns`. They also find a header that is below a title."""
-    suffix = table_suffix(path)
+    suffix = _format_suffix(path)
     if not path.exists():
         raise InputError(f"The file {path} is missing. Check the path.")
     if suffix not in SUFFIXES:

@@ -113,6 +113,14 @@ W | \text{west}
 2\lfloor 3.5\rfloor | 6
 2|-3| | 6
 2\log_2 8 | 6
+(\pm1,\pm2) | (1,2),(1,-2),(-1,2),(-1,-2)
+(\pm1,\mp2) | (1,-2),(-1,2)
+\mathbb{R}-\{1\} | x \ne 1
+\{x:x<1 \text{ or } x>2\} | (-\infty,1)\cup(2,\infty)
+\{x:|x|<1\} | (-1,1)
+k\pi \ (k\in Z) | k\pi
+c>b>a | a<b<c
+\infty | \text{infinitely many}
 East | \text{east}
 B | \text{(B)}
 \textbf{(C) } 12 | C
@@ -181,6 +189,10 @@ x<-3 \text{ or } x>3 | (-3,3)
 \lfloor n/2 \rfloor | \frac{n}{2}
 \lfloor n/2 \rfloor | \lceil n/2 \rceil
 x+y | 2x
+a<c<b | a<b<c
+(\pm1,\pm2) | (1,2),(-1,-2)
+\{x:x>1\} | \{x:x>2\}
+\mathbb{Z} | \mathbb{R}
 2(3) | 5
 2\sqrt{9} | 5
 2R+r | 2r+R
@@ -239,3 +251,9 @@ nonsense = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 def test_nonsense_is_graded_and_is_not_right(grader, answer, reference):
     checks = grader.check([answer, answer], ["73856", reference])
     assert checks[0] == Check(correct=False)
+
+
+@pytest.mark.parametrize("piece", ["a ", r"\text{a}", r"\%", r"\pm ", "abc:", "1,", "a_"])
+def test_a_degenerate_repetition_does_not_stall_the_caller(grader, piece):
+    answer = r"x \text{ for all " + piece * 100 + "}7"
+    assert not grader.check([answer], ["5"])[0].correct
