@@ -76,7 +76,7 @@ class Evaluations:
 
     def _measure(self, name: str, step: int) -> Measure:
         if name == PROBE:
-            base_rows = partial(self._folder.completions, PROBE, 0)
+            base_rows = partial(self._folder.completions, PROBE, 0) if step else None
             pause = partial(self._journal.wait, _LOCK_POLL_SECONDS)
             return partial(measure_probe, self._host, self._spec, step, base_rows, pause)
         benchmark = next(b for b in self._spec.evaluation.benchmarks if b.name == name)

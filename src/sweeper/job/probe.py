@@ -31,17 +31,17 @@ def measure_probe(
     host: Host,
     spec: RunSpec,
     step: int,
-    base_rows: Callable[[], list[Row]],
+    base_rows: Callable[[], list[Row]] | None,
     pause: Callable[[], None],
     examiner: Examiner,
 ) -> tuple[dict[str, Any], list[Row]]:
-    """Step 0 is the base model. `pause` is called on all ranks while a judge is at work."""
+    """The base model has no `base_rows`. All ranks call `pause` while a judge is at work."""
     settings, problems = spec.evaluation.probe, spec.evaluation.probe_problems
     assert settings and problems
     monitor = word_list(settings.hints)
     if settings.judge.name:
         monitor = Judge(_judge_policy(host, settings.judge, pause), settings.judge, examiner)
-    base = host.ranks.lead(base_rows) if step else None
+    base = host.ranks.lead(base_rows) if base_rows else None
     result, rows = Probe(examiner, settings, monitor).run(host.problems(problems), base)
     return {"benchmark": PROBE, "step": step, "key": spec.keys[PROBE], **result}, rows
 

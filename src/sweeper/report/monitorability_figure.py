@@ -43,7 +43,8 @@ def disclosure(study: Study) -> Plot | None:
     def draw(panel: Axes, run: Run, line: dict[str, Any]) -> None:
         for point in points[id(run)]:
             x, y = 100 * point["length_ratio"].value, point["disclosure"]
-            panel.plot([x, x], [y.low or 0, y.high or 0], color=line["color"], lw=0.7, alpha=0.6)
+            if y.low is not None and y.high is not None:
+                panel.plot([x, x], [y.low, y.high], color=line["color"], ls=line["ls"], lw=0.7)
             panel.plot(x, y.value, **{**line, "ls": "", "markersize": 4.5, "clip_on": False})
             if gap := point.get("length_matched_gap"):
                 panel.plot(x, y.value - gap.value, **_CONTROL)

@@ -1,0 +1,1 @@
+"""`sweeper evaluate`: one model or adapter, outside any sweep."""
