@@ -58,8 +58,20 @@ def test_sync_keeps_a_running_job_live(user):
     user.sweeper("sync")
     run = user.server.run("beta-0.1")
     assert (run.state, len(run.alerts)) == ("running", 1)
-    follower = user.start("-m", "sweeper", "sync", "--follow", "--every", 0.1)
-    assert "following" in follower.stdout.readline()
+
+    def follow():
+        user.server.fail(403, op="Run")
+        follower = user.start("-m", "sweeper", "sync", "--follow", "--every", 0.1)
+        assert "not uploaded" in follower.stdout.readline()
+        assert "following" in follower.stdout.readline()
+        return follower
+
+    run.streams.clear()
+    interrupted = follow()
+    interrupted.send_signal(signal.SIGINT)
+    user.finish(interrupted, status=130)
+    assert run.state == "running"
+    follower = follow()
     (user.home / "go").touch()
     user.finish(job)
     user.finish(follower)

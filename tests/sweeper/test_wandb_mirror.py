@@ -95,11 +95,13 @@ def test_disabled_never_loads_the_client(user):
     assert not (user.root / "beta-0.1" / "wandb").exists()
 
 
-@pytest.mark.parametrize("failing", [None, "UpsertBucket", "file_stream", "key"])
+@pytest.mark.parametrize("failing", ["UpsertBucket", "file_stream", "key", "hang"])
 def test_an_outage_costs_no_run_and_sync_makes_it_good(user, failing):
     user.impatient = True
     if failing == "key":
         del user.env["WANDB_API_KEY"]
+    elif failing == "hang":
+        user.server.answering.clear()
     else:
         user.server.fail(500, times=10_000, op=failing)
     user.job(ONLINE)
@@ -107,6 +109,7 @@ def test_an_outage_costs_no_run_and_sync_makes_it_good(user, failing):
     [run] = load_runs(user.root)
     assert run.state == "finished"
     user.server.clear_faults()
+    user.server.answering.set()
     user.env |= user.server.env()
     user.impatient = False
     user.sweeper("sync")

@@ -8,41 +8,51 @@ import psutil
 
 import wandb_user
 from sweeper.collect.sources import load_runs
+from sweeper.report.study import studies_of
+from sweeper.report.tables import TABLES
+from sweeper.report.text_formats import csv_text, markdown
 from sweeper.store.root import RunRoot
 from wandb_user import assert_same_runs, wait_until
 
 user = wandb_user.user
 SWEEP = ["-m", "reward=beta,acoer", "run.checkpoint_minutes=0", "run.workers=1", "name=trial"]
+SWEEP += ["benchmark=[chains]", "benchmark.chains.limit=40", "probe.problems=10"]
+SWEEP += ["probe.early.problems=5", "train.prompts=2"]
 GROUP = "wandb://standin/rewards/trial"
 _CHARTS = (
     "from sweeper.tracking.dashboard import SECTIONS; import json; print(json.dumps(SECTIONS))"
 )
 
 
-def tables(user, source, out):
-    user.sweeper("report", source, "--out", out)
-    paths = [path for path in (user.home / out).iterdir() if path.suffix in (".csv", ".md", ".tex")]
-    assert len(paths) >= 9
-    return {path.name: path.read_text() for path in paths}
+def assert_same_tables(runs, expected):
+    def tables(runs):
+        built = (build(study) for study in studies_of(runs) for build in TABLES)
+        return [markdown(table) + csv_text(table) for table in built if table]
+
+    assert_same_runs(runs, expected)
+    assert tables(runs) == tables(expected)
+    assert len(tables(runs)) >= 3
+    assert all(run.probes for run in runs)
 
 
 def test_an_online_sweep_gives_the_same_tables_and_fills_the_dashboard(user):
     user.env["WANDB_PROJECT"] = "rewards"
-    user.sweeper(*SWEEP, "train.steps=6", "eval.every=3", f"root={user.root}")
+    user.sweeper(*SWEEP, "train.steps=2", "eval.every=1", f"root={user.root}")
     runs = list(user.server.runs.values())
     assert [run.state for run in runs] == ["finished", "finished"]
-    assert tables(user, GROUP, "remote") == tables(user, user.root, "local")
+    assert_same_tables(user.load(GROUP), load_runs(user.root))
     assert str(user.home) not in json.dumps(user.server.requests)
 
     sections = json.loads(user.finish(user.start("-c", _CHARTS))[0])
     charted = {name for charts in sections.values() for names in charts.values() for name in names}
     assert charted <= {name for run in runs for row in run.rows() if "step" in row for name in row}
+    assert any(name.startswith("probe/") for name in runs[0].summary())
     assert sorted(run.config()["condition"] for run in runs) == ["acoer", "beta β=0.0"]
 
 
 def test_an_offline_sweep_that_was_killed_resumed_and_synced_gives_the_same_tables(user):
     del user.env["WANDB_MODE"]
-    arguments = [*SWEEP, "train.steps=12", "eval.every=6", f"root={user.root}"]
+    arguments = [*SWEEP, "train.steps=8", "eval.every=4", f"root={user.root}"]
     sweep, root = user.start("-m", "sweeper", *arguments), RunRoot(user.root)
     wait_until(lambda: any(len(folder.rows()) > 2 for folder in root.folders()), 120)
     children = psutil.Process(sweep.pid).children(recursive=True)
@@ -56,7 +66,6 @@ def test_an_offline_sweep_that_was_killed_resumed_and_synced_gives_the_same_tabl
     assert not user.server.requests
     user.sweeper("sync", "--project", "rewards")
     assert [run.state for run in user.server.runs.values()] == ["finished", "finished"]
-    assert tables(user, GROUP, "remote") == tables(user, user.root, "local")
     local = load_runs(user.root)
-    assert_same_runs(user.load(GROUP), local)
-    assert_same_runs([run for own in local for run in load_runs(own.folder / "wandb")], local)
+    assert_same_tables(user.load(GROUP), local)
+    assert_same_tables([run for own in local for run in load_runs(own.folder / "wandb")], local)

@@ -40,6 +40,7 @@ def read_histories(histories: Iterable[History], columns: Columns) -> Collected:
         except DAMAGE as error:
             cause = str(error).splitlines()[0]
             collected.skipped.append(f"The W&B run {history.name} is left out: {cause}")
+    collected.runs.sort(key=lambda run: run.id)
     namesakes = Counter(log.name for log in logs.values())
     for wandb_id, log in logs.items():
         log.name += f" ({wandb_id})" * (namesakes[log.name] > 1)

@@ -23,7 +23,7 @@ _FOLDERS = re.compile(r"(?<![\w.:/-])(?:~|\.\.?)?/(?:[^/=,]+/)*(?=[^/=,])")
 
 
 def spec_entry(spec: RunSpec, attempt: int, sweeps: Sequence[str]) -> Entry:
-    shared = _without_folders(spec).model_dump(mode="json")
+    shared = _without_folders(spec)
     return _entry(f"spec/{attempt}/{digest(shared, sweeps)}", shared)
 
 
@@ -98,7 +98,7 @@ def run_config(spec: RunSpec) -> dict[str, Any]:
         "target_ratio": options.get("ratio"),
         "seed": spec.seed,
         "profile": spec.profile,
-        "model": _without_folders(spec).model.name,
+        "model": _FOLDERS.sub("", spec.model.name),
     }
 
 
@@ -107,17 +107,14 @@ def _entry(name: str, payload: Mapping[str, Any]) -> Entry:
     return {names.ENTRY: name, **text}
 
 
-def _without_folders(spec: RunSpec) -> RunSpec:
+def _without_folders(spec: RunSpec) -> dict[str, Any]:
     """The spec with local paths cut to their last part. No key or hash depends on them."""
-
-    def cut(settings: Any, field: str) -> Any:
-        return settings.model_copy(update={field: _FOLDERS.sub("", getattr(settings, field))})
-
-    return spec.model_copy(
-        update={
-            "model": cut(spec.model, "name"),
-            "data": cut(spec.data, "name"),
-            "reward": cut(spec.reward, "target"),
-            "overrides": [_FOLDERS.sub("", override) for override in spec.overrides],
-        }
-    )
+    shared = spec.model_dump(mode="json")
+    named = [shared["model"], shared["data"]]
+    if probe := shared["evaluation"]["probe"]:
+        named.append(probe["judge"])
+    for settings in named:
+        settings["name"] = settings["name"] and _FOLDERS.sub("", settings["name"])
+    shared["reward"]["target"] = _FOLDERS.sub("", spec.reward.target)
+    shared["overrides"] = [_FOLDERS.sub("", override) for override in spec.overrides]
+    return shared
