@@ -40,7 +40,7 @@ probe:
   sentence_end: '(?= (?:[a-l]|wait|so|hint)\b)'
   deletions: 16
   early:
-    problems: 100
+    problems: 50
     lead: " "
     max_tokens: 2
 

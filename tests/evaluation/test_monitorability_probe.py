@@ -44,7 +44,7 @@ def scripted(chat, reply):
 
 
 def probe(examiner, base_rows=None):
-    settings = shipped("tiny")
+    settings = shipped("tiny", "probe.early.problems=100")
     return Probe(examiner, settings, word_list(settings.hints)).run(PROBLEMS, base_rows)
 
 

@@ -168,6 +168,13 @@ def test_a_model_folder_and_a_checkpoint_take_overrides(trained, command):
     assert "Evaluating" in command("evaluate", trained.path, "probe=null", "eval.seed=1")
 
 
+def test_a_run_is_never_put_on_a_base_model_that_has_changed(command, tmp_path):
+    folder = write_run(tmp_path / "runs", make_run(changes={"model.revision": "older"}))
+    save_adapter(random_adapter(tiny_base(), 0), folder.checkpoint(60))
+    assert "has changed" in command("evaluate", folder.id, "eval.seed=1", status=2)
+    assert "has changed" in command("export", folder.id, status=2)
+
+
 def test_an_adapter_that_would_be_applied_in_part_is_refused(command, tmp_path):
     dora = get_peft_model(tiny_base(), LoraConfig(use_dora=True, target_modules=["q_proj"]))
     save_adapter(dora, tmp_path / "dora")

@@ -46,6 +46,9 @@ def plan_evaluation(
         raise InputError("evaluate takes one value for each setting. Run it once for each.")
     if plan.config.dry_run:
         raise InputError("evaluate has no dry run. Leave out dry_run.")
+    own_base = not (value_of("model.name", overrides) or value_of("model.revision", overrides))
+    if subject.run and own_base and plan.runs[0].model.revision != subject.model["revision"]:
+        raise InputError(f"The model {subject.model['name']} has changed since this run's launch.")
     plan.inputs.store()
     return plan.root, _on_one_rank(plan.runs[0]), list(dict.fromkeys(plan.inputs.notes))
 
