@@ -22,3 +22,13 @@ def data_dir():
 @pytest.fixture(scope="session")
 def paper_dir():
     return _folder_from("SWEEPER_TEST_PAPER", "the paper's ACOER trace and main results")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_site_file(tmp_path_factory):
+    """A developer's own site file or W&B settings must not send a test to a cluster or a server."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SWEEPER_CONFIG_DIR", str(tmp_path_factory.mktemp("site")))
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        yield

@@ -87,7 +87,7 @@ def tally(runs: Sequence[Progress]) -> str:
 
 
 class Display:
-    """A live table on a terminal. Elsewhere, a line whenever a run changes state or is evaluated."""
+    """A live table on a terminal. Elsewhere, a line when a run changes state or is evaluated."""
 
     def __init__(self, folders: Sequence[RunFolder], seconds: float, keep: bool = False) -> None:
         self._folders, self._seconds, self._due = folders, seconds, 0.0

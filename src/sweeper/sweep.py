@@ -1,24 +1,33 @@
 """The main command: plan a sweep, launch what is due, and report."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluation.errors import InputError
+from sweeper.launch.preflight import preflight
 from sweeper.launch.queue import Entry, reserve, survey
 from sweeper.launch.signals import caught
-from sweeper.launch.slots import divide_machine
 from sweeper.launch.supervisor import Supervisor
 from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.hydra_errors import explained
 from sweeper.plan.planner import Plan, make_plan
 from sweeper.progress import Display, look
 from sweeper.store.attempt import Attempt
+from sweeper.store.folder import RunFolder
+from sweeper.store.root import RunRoot
 
 INTERRUPTED = 130
 SLURM_POLL_SECONDS = 10
+_PHRASES = {
+    "new": "new",
+    "resume": "to resume",
+    "evaluate": "to evaluate",
+    "finished": "finished",
+    "stopped": "stopped early",
+    "queued": "already queued",
+    "running": "already running",
+}
 
 
 def main(argv: Sequence[str]) -> int:
@@ -26,10 +35,8 @@ def main(argv: Sequence[str]) -> int:
     with explained(app):
         if app.answer_query():
             return 0
-    plan = make_plan(app, app.args.overrides, app.args.multirun)
+    plan = make_plan(app, app.args.overrides, app.args.multirun, preflight)
     entries = survey(plan)
-    if not plan.config.dry_run:
-        check_launch(plan, entries)
     print(_count(plan.cells, "cell") + ", " + _count(len(plan.runs), "run"))
     for note in plan.notes:
         print(note)
@@ -42,31 +49,7 @@ def main(argv: Sequence[str]) -> int:
     attempts, code = reserve(plan, entries)
     launch = _submit if plan.config.launcher == "slurm" else _run_here
     early_end = launch(plan, attempts, code)
-    return _finish(plan) if early_end is None else early_end
-
-
-_PHRASES = {
-    "new": "new",
-    "resume": "to resume",
-    "evaluate": "to evaluate",
-    "finished": "finished",
-    "stopped": "stopped early",
-    "queued": "already queued",
-    "running": "already running",
-}
-
-
-def check_launch(plan: Plan, entries: list[Entry]) -> None:
-    """Refuse, while nothing is written yet, what this machine cannot launch."""
-    existing = next(path for path in (plan.root.path, *plan.root.path.parents) if path.exists())
-    if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise InputError(f"Cannot keep runs in {plan.root.path}: {existing} is no writable folder.")
-    if plan.config.launcher == "slurm":
-        from sweeper.launch.slurm import require_slurm
-
-        require_slurm(plan)
-    elif due := [entry.spec for entry in entries if entry.due]:
-        divide_machine(due)
+    return finish(plan.root, plan.name, plan.folders) if early_end is None else early_end
 
 
 def _show(plan: Plan, entries: list[Entry]) -> None:
@@ -102,21 +85,22 @@ def _submit(plan: Plan, attempts: list[Attempt], code: Path) -> int | None:
     if not plan.config.slurm.wait:
         print(f"Follow it with: sweeper watch {plan.root.path}")
         return 0
-    with Display([plan.root.folder(spec.id) for spec in plan.runs], SLURM_POLL_SECONDS) as display:
+    with Display(plan.folders, SLURM_POLL_SECONDS) as display:
         display.follow()
     return None
 
 
-def _finish(plan: Plan) -> int:
+def finish(root: RunRoot, sweep: str, folders: Sequence[RunFolder]) -> int:
+    """Report on the sweep, and give the exit status for these of its runs."""
     from sweeper.conclusion import conclude
 
-    conclude(plan.root, plan.name)
-    runs = look([plan.root.folder(spec.id) for spec in plan.runs])
+    conclude(root, sweep)
+    runs = look(folders)
     failed = [run for run in runs if run.status.state in ("failed", "interrupted", "damaged")]
     for run in failed:
         print(f"{run.folder.id} {run.status.state}: {run.status.cause}", file=sys.stderr)
     if failed:
-        print(f"For more: sweeper logs {failed[0].folder.id} {plan.root.path}", file=sys.stderr)
+        print(f"For more: sweeper logs {failed[0].folder.id} {root.path}", file=sys.stderr)
     return 1 if failed else 0
 
 

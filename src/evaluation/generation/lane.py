@@ -64,22 +64,27 @@ class Lane:
         value: torch.Tensor,
         scale: float | None,
     ) -> torch.Tensor:
-        rows, pair = len(self._prompts), torch.stack((key, value), 1)
+        rows = len(self._prompts)
         if layer == 0:
             room = self._width + min(_FIRST_ROOM, self._request.sampling.max_tokens)
-            # [layer, branch, position, key or value, head, channel]
-            self._cache = pair.new_zeros(self._layers, len(self._written), room, *pair.shape[1:])
-        self._cache[layer, :rows, : self._width] = pair.unflatten(0, (rows, -1))
+            self._cache = self._allocate(key, room)
+        for part, states in zip(self._cache[layer], (key, value), strict=True):
+            part[:rows, :, : self._width] = states.unflatten(0, (rows, -1)).transpose(1, 2)
         return attend_causally(query, key, value, scale, rows)
 
     def attend(
-        self, layer: int, query: torch.Tensor, pair: torch.Tensor, scale: float | None
+        self, layer: int, query: torch.Tensor, pair: torch.Tensor, scale: float
     ) -> torch.Tensor:
-        """`query` is [branch, key head, query head within it, channel]."""
-        self._by_slot[layer].index_copy_(0, self._slots, pair)
+        """`query` is [branch × key head, its query heads, channel]. `pair` is key and value."""
+        self._by_slot[layer].index_copy_(1, self._slots, pair)
+        keys, values = self._keys[layer], self._values[layer]
+        if query.is_cpu and query.dtype == torch.float32:  # here twice as fast as the fused kernel
+            scores = torch.baddbmm(self._bias, query, keys.mT, alpha=scale)
+            return torch.bmm(scores.softmax(-1), values)
+        bias = self._bias[None] if self._ragged else None
         return scaled_dot_product_attention(
-            query, self._keys[layer], self._values[layer], attn_mask=self._mask, scale=scale
-        )
+            query[None], keys[None], values[None], bias, scale=scale
+        )[0]
 
     def extend(self, logits: torch.Tensor) -> None:
         """Draw the next token of every completion, from its branch's row of `logits`."""
@@ -103,33 +108,38 @@ class Lane:
             self._rearrange([parent for parent, _ in placed])
             self._aim()
 
+    def _allocate(self, like: torch.Tensor, room: int) -> torch.Tensor:
+        """[layer, key or value, branch, head, position, channel], for as many as can come to be."""
+        most = sum(len(branch.members) for branch in self.branches)
+        heads, channels = like.shape[-2:]
+        cache = like.new_empty(self._layers, 2, most, heads, room, channels)
+        cache[:, :, : len(self.branches)] = 0  # a masked NaN would still spoil a sum
+        return cache
+
     def _rearrange(self, parents: Sequence[int]) -> None:
         """Give each branch its parent's cache, and room for one more token."""
-        filled = max(self.positions)
-        if moves := [(row, parent) for row, parent in enumerate(parents) if row != parent]:
-            targets, sources = self._tensor(np.array(moves).T)
-            used = self._cache[:, :, :filled]
-            used.index_copy_(1, targets, used.index_select(1, sources))
-        layers, _, room, *token_shape = self._cache.shape
-        if filled == room:
-            room = min(room * 3 // 2, self._width + self._request.sampling.max_tokens)
-            live = sum(len(branch.members) for branch in self.branches)
-            larger = self._cache.new_zeros(layers, live, room, *token_shape)
-            larger[:, : len(parents), :filled] = self._cache[:, : len(parents)]
+        for row, parent in enumerate(parents):
+            if row != parent:
+                self._cache.select(2, row).copy_(self._cache.select(2, parent))
+        room = self._cache.shape[4]
+        if max(self.positions) == room:
+            most = self._width + self._request.sampling.max_tokens
+            larger = self._allocate(self._cache[..., 0, :], min(room * 3 // 2, most))
+            larger[:, :, : len(parents), :, :room] = self._cache[:, :, : len(parents)]
             self._cache = larger
 
     def _aim(self) -> None:
         """Work out once what every layer's attention needs."""
-        positions, length = np.array(self.positions), max(self.positions) + 1
-        self._slots = self._tensor(np.arange(len(positions)) * self._cache.shape[2] + positions)
-        self._by_slot = self._cache.flatten(1, 2).unbind()
-        keys, values = self._cache[:, : len(positions), :length].permute(3, 0, 1, 4, 2, 5)
-        self._keys, self._values = keys.unbind(), values.unbind()
-        self._mask = None
-        if min(self.positions) + 1 < length:
-            hidden = np.arange(length) > positions[:, None, None, None]
-            bias = np.where(hidden, np.float32("-inf"), np.float32(0))
-            self._mask = self._tensor(bias).to(self._cache.dtype)
+        heads, room = self._cache.shape[3:5]
+        positions, length = np.repeat(self.positions, heads), max(self.positions) + 1
+        self._slots = self._tensor(np.arange(len(positions)) * room + positions)
+        self._by_slot = self._cache.flatten(2, 4).unbind()
+        used = self._cache.flatten(2, 3)[:, :, : len(positions), :length].flatten(0, 1).unbind()
+        self._keys, self._values = used[0::2], used[1::2]
+        self._ragged = min(self.positions) + 1 < length
+        hidden = np.arange(length) > positions[:, None, None]
+        bias = np.where(hidden, np.float32("-inf"), np.float32(0))
+        self._bias = self._tensor(bias).to(self._cache.dtype)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._device)

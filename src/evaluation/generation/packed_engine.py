@@ -75,11 +75,14 @@ class PackedEngine:
             value: torch.Tensor,
             scale: float | None,
         ) -> torch.Tensor:
-            queries = query.unflatten(1, (key.shape[1], -1)).split_with_sizes(sizes)
-            pairs = torch.stack((key, value), 1).split_with_sizes(sizes)
+            heads, channels = key.shape[1:]
+            scale = scale or channels**-0.5
+            spans = [size * heads for size in sizes]
+            queries = query.reshape(sum(spans), -1, channels).split_with_sizes(spans)
+            pairs = torch.stack((key, value)).flatten(1, 2).split_with_sizes(spans, 1)
             parts = zip(lanes, queries, pairs, strict=True)
             mixed = [lane.attend(layer, asked, pair, scale) for lane, asked, pair in parts]
-            return torch.cat(mixed).flatten(1, 2)
+            return torch.cat(mixed).view(query.shape)
 
         self._route(lanes, sizes)
         tokens = [token for lane in lanes for token in lane.tokens]

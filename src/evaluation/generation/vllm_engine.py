@@ -46,7 +46,6 @@ class VllmEngine:
             dtype=str(base.dtype).removeprefix("torch."),
             max_model_len=context,
             generation_config="vllm",  # or the model's own sampling defaults creep in
-            skip_tokenizer_init=True,
             **options,
         )
         self._engine, self._stop = self._llm.llm_engine, list(stop)

@@ -6,16 +6,19 @@ from dataclasses import fields
 from pathlib import Path
 
 from sweeper.collect.columns import Columns
+from sweeper.search.outcome import read_outcome
+from sweeper.site import default_root
+from sweeper.store.root import RunRoot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources",
         nargs="*",
-        default=["runs"],
+        default=[str(default_root())],
         metavar="SOURCE",
         help="a run root or run folder, wandb://ENTITY/PROJECT[/GROUP], an offline W&B folder, "
-        "or a file of metrics (default: runs)",
+        "or a file of metrics (default: the run root)",
     )
     parser.add_argument("--name", metavar="SWEEP", help="only the runs of this sweep")
     parser.add_argument(
@@ -44,15 +47,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sweeper.collect.sources import collect
+    from sweeper.collect.sources import collect, run_root
 
     columns = Columns(**{field.name: getattr(args, field.name) for field in fields(Columns)})
     collected = collect(args.sources, columns, args.name)
     if args.out or not args.json:
         from sweeper.report.build import write_report
 
-        out = args.out.expanduser() if args.out else _default_folder(args.sources, args.name)
-        report = write_report(collected.runs, out, collected.skipped)
+        root = run_root(args.sources[0]) if len(args.sources) == 1 else None
+        out = args.out.expanduser() if args.out else _default_folder(root, args.name)
+        search = read_outcome(root, args.name) if root and args.name else None
+        report = write_report(collected.runs, out, collected.skipped, search)
     if args.json:
         from sweeper.report.json_report import report_json
 
@@ -65,9 +70,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _default_folder(sources: list[str], sweep: str | None) -> Path:
-    from sweeper.collect.sources import run_root
-
-    if len(sources) == 1 and (root := run_root(sources[0])):
+def _default_folder(root: RunRoot | None, sweep: str | None) -> Path:
+    if root:
         return root.report_folder(sweep) if sweep else root.path / "report"
     return Path("report")

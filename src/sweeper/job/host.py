@@ -69,7 +69,7 @@ class Host:
         if room and longest + reply > room:
             raise InputError(
                 f"A prompt of {longest:,} tokens and a completion of {reply:,} exceed the model's "
-                f"context of {room:,}. Lower eval.max_tokens or train.max_tokens, or drop the problem."
+                f"context of {room:,}. Lower the max_tokens settings, or drop the problem."
             )
         # Twice, since a shorter text than those tokenized may have more tokens.
         return min(2 * longest + reply + _TEMPLATE_TOKENS, room or 2**31)

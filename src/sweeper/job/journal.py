@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any, ClassVar
 
+import torch
+
 from evaluation.generation.interface import Request, Tokens
 from sweeper.job.host import Host
 from sweeper.job.provenance import provenance
@@ -41,7 +43,7 @@ class Journal:
         owner = attempt.status.owner
         # Hundreds of jobs may share a cluster's file system.
         self._beat_seconds = 5 if owner and owner.job else 1
-        self._last_beat = self._last_look = self._last_line = 0.0
+        self._last_beat = self._last_look = self._last_line = self._training_since = 0.0
         self._progress: dict[str, Any] = {}
         self._first_step: tuple[int, float] | None = None
         self._mirror: Mirror | None = None
@@ -57,12 +59,17 @@ class Journal:
 
     def doing(self, activity: str) -> None:
         self._progress["activity"] = activity
+        self._training_since = time.monotonic()
 
     @_on_first_rank
     def stepped(self, row: dict[str, Any]) -> None:
         assert self._mirror
+        step, now, device = row["step"], time.monotonic(), self.host.ranks.device
+        row = {**row, "train/seconds": round(now - self._training_since, 3)}
+        if device.type == "cuda":
+            row["train/peak_gpu_gb"] = round(torch.cuda.max_memory_allocated(device) / 1e9, 2)
         self._mirror.log_step(self.attempt.record(row))
-        step, now = row["step"], time.monotonic()
+        self._training_since = now
         first, since = self._first_step = self._first_step or (step, now)
         left = (self.folder.spec.train.steps - step) * (now - since) / max(1, step - first)
         self._progress |= {"step": step, "activity": "training", "seconds_left": left or None}

@@ -7,7 +7,7 @@ from evaluation.errors import InputError
 from evaluation.settings import digest
 from sweeper.launch import hardware
 from sweeper.model_files import TINY
-from sweeper.spec import RunSpec
+from sweeper.spec import Execution, RunSpec
 
 AUTO_PACK = 8
 """A packed run adds only its adapter and optimiser: sampling has one memory budget for all."""
@@ -25,15 +25,20 @@ class Slot:
     """For each of its ranks."""
 
 
-def divide_machine(specs: Sequence[RunSpec]) -> list[Slot]:
-    execution, cores = specs[0].execution, hardware.cores()
-    ranks = execution.ranks
-    gpus = [] if execution.device == "cpu" else hardware.gpus()
+def usable_gpus(execution: Execution) -> list[str]:
+    """Empty if the runs are to use the CPU."""
+    gpus, ranks = [] if execution.device == "cpu" else hardware.gpus(), execution.ranks
     if (gpus or execution.device == "gpu") and len(gpus) < ranks:
         raise InputError(
             f"A run needs {ranks} GPU{'s' * (ranks > 1)}, and this machine offers {len(gpus)}. "
             "Use cluster=slurm or profile=tiny, or change run.device or run.ranks."
         )
+    return gpus
+
+
+def divide_machine(specs: Sequence[RunSpec]) -> list[Slot]:
+    execution, cores = specs[0].execution, hardware.cores()
+    gpus, ranks = usable_gpus(execution), execution.ranks
     if gpus:
         count = len(gpus) // ranks
     else:

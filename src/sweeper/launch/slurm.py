@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from evaluation.errors import InputError
 from sweeper.launch.processes import code_environment
 from sweeper.launch.slots import pack_key, pack_size
 from sweeper.launch.slurm_job import report_job, run_job
+from sweeper.plan.grid import MAX_CELLS
 from sweeper.plan.planner import Plan
 from sweeper.spec import RunSpec
 from sweeper.store.attempt import Attempt, Superseded
@@ -33,22 +33,13 @@ class _Executor(submitit.SlurmExecutor):
         return 1  # so that a dry run needs no SLURM
 
     def script(self, tasks: int) -> str:
-        self.update_parameters(map_count=tasks if tasks > 1 else None)
+        self.parameters["map_count"] = tasks if tasks > 1 else None
         return self._make_submission_file_text(self._submitit_command_str, "")
 
 
-def require_slurm(plan: Plan) -> None:
-    if "%" in str(plan.root.path):
-        raise InputError(
-            f"SLURM reads the % in {plan.root.path} as a pattern. Choose another root."
-        )
-    if not shutil.which("sbatch"):
-        raise InputError("There is no sbatch here. Submit from a login node, or use cluster=local.")
-
-
-def sbatch_script(plan: Plan) -> str:
+def sbatch_script(plan: Plan, most_tasks: int = MAX_CELLS) -> str:
     code = plan.root.code("sweeper-HASH")
-    return _run_executor(plan, code).script(len(_packs(plan.runs)))
+    return _run_executor(plan, code).script(min(most_tasks, len(_packs(plan.runs))))
 
 
 def submit(plan: Plan, attempts: Sequence[Attempt], code: Path) -> list[str]:
@@ -94,7 +85,7 @@ def submit(plan: Plan, attempts: Sequence[Attempt], code: Path) -> list[str]:
 
 
 def submit_report(plan: Plan, code: Path) -> str | None:
-    """Keep exactly one report job, waiting for every live job of the sweep. None if none is live."""
+    """Keep one report job, which waits for every live job of the sweep. None if none is live."""
     root, settings = plan.root, plan.config.slurm
     record = root.sweep(plan.name) / "report-job.txt"
     with root.lock(plan.name):

@@ -55,11 +55,11 @@ def report_job(root_path: Path, sweep: str) -> None:
 
 
 def _take_over(root: RunRoot, ids: list[str], launch: str, owner: Owner) -> list[Attempt]:
-    """Follow on from the submission, or from this job before its requeue, but never a later launch."""
+    """Follow on from the submission, or from this job before its requeue. Never a later launch."""
     attempts = []
     for folder in map(root.folder, ids):
         last = Attempt(folder, folder.latest_attempt())
-        # A status torn by the node's crash names no launch, but a queued job is never launched over.
+        # A status that the node's crash tore names no launch.
         if last.status.launch in (launch, "") and last.status.state in (*LIVE, *_UNDONE):
             last.status = replace(last.status, launch=launch)
             with suppress(Superseded):

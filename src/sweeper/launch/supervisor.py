@@ -32,7 +32,7 @@ class Supervisor:
         tick: Callable[[], None] = lambda: None,
         grace: float = math.inf,
     ) -> None:
-        """After a signal the runs have `grace` seconds to save. A second Ctrl-C ends them at once."""
+        """After a signal the runs have `grace` seconds to save. A second Ctrl-C ends them now."""
         deadline = None
         try:
             while self._workers or (self._waiting and not signals):

@@ -46,7 +46,7 @@ def freeze_datasets(
         identity = inputs.freeze(name, asked).model_dump()
         frozen.append(Benchmark(**identity, title=title, samples=samples))
     if model == BASE:
-        _check_vocabulary([p for part in (training, *problems.values()) for p in part or ()])
+        check_vocabulary([p for part in (training, *problems.values()) for p in part or ()])
     return Datasets(inputs.freeze("+".join(data), training), frozen, problems)
 
 
@@ -61,7 +61,7 @@ def _hold_out(problems: list[Problem], count: int) -> tuple[list[Problem], list[
     return [problem for problem in problems if problem.text not in texts], held
 
 
-def _check_vocabulary(problems: list[Problem]) -> None:
+def check_vocabulary(problems: list[Problem]) -> None:
     known = json.loads((BASE / "tokenizer.json").read_bytes())["model"]["vocab"]
     for word in (word for problem in problems for word in problem.text.split()):
         if word not in known:

@@ -16,6 +16,8 @@ from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.hydra_errors import explained
 
 MAX_CELLS = 10_000
+_APART = ("hydra", "search")
+"""Parts of the config that belong to no run."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Axis:
 class Grid:
     def __init__(self, app: HydraApp, overrides: Sequence[str], multirun: bool) -> None:
         self._app, self._parser = app, OverridesParser.create(app.loader)
-        self._groups = set(app.loader.list_groups("")) - {"hydra", "search", "__pycache__"}
+        self._groups = set(app.loader.list_groups("")) - {"hydra", "__pycache__"}
         self._composed: dict[tuple[str, ...], DictConfig] = {}
         with explained(app):
             self.axes = self._read(overrides)
@@ -76,7 +78,7 @@ class Grid:
     def _cells_of(self, chosen: list[str]) -> Iterator[Cell]:
         config = self._compose(chosen)
         choices = dict(config.hydra.runtime.choices)
-        body = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        body = OmegaConf.masked_copy(config, [str(key) for key in config if key not in _APART])
         unresolved: Any = OmegaConf.to_container(body)
         known = set(_keys(unresolved))
         self.read_keys |= {key for key in known if key.startswith("reward.")}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from sweeper.plan.rewards import freeze_reward
 from sweeper.plan.schema import Config, validated
 from sweeper.reward_code import Files
 from sweeper.spec import EvaluationPlan, RewardSpec, RunSpec
+from sweeper.store.folder import RunFolder
 from sweeper.store.root import RunRoot
 
 _AXES = ("beta", "target_ratio")
@@ -37,8 +39,18 @@ class Plan:
     reward_files: dict[str, Files] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def folders(self) -> list[RunFolder]:
+        return [self.root.folder(spec.id) for spec in self.runs]
 
-def make_plan(app: HydraApp, overrides: list[str], multirun: bool, fetch: bool = True) -> Plan:
+
+def make_plan(
+    app: HydraApp,
+    overrides: list[str],
+    multirun: bool,
+    preflight: Callable[[Config], None] = lambda config: None,
+) -> Plan:
+    """`preflight` may refuse the settings before anything is read or fetched."""
     grid = Grid(app, overrides, multirun)
     cells = grid.cells()
     with validated():
@@ -47,9 +59,10 @@ def make_plan(app: HydraApp, overrides: list[str], multirun: bool, fetch: bool =
     for key in _SWEEP_WIDE:
         if any(getattr(config, key) != getattr(first, key) for config in configs):
             raise InputError(f"'{key}' must be the same in every cell. Use one command for each.")
+    preflight(first)
     root = RunRoot(first.root)
     name = first.name or _default_name(grid, cells[0])
-    plan = Plan(grid.size, root, name, first, Inputs(root, fetch and not first.dry_run))
+    plan = Plan(grid.size, root, name, first, Inputs(root, fetch=not first.dry_run))
     folders = [
         Path.cwd(),
         *(path for folder in app.folders for path in (folder, folder / "reward")),

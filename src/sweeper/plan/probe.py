@@ -8,7 +8,7 @@ from evaluation.errors import InputError
 from evaluation.monitorability.hints import wrong_answer
 from evaluation.monitorability.settings import JudgeSettings, ProbeSettings
 from evaluation.problems import Problem, Source
-from sweeper.plan.datasets import _check_vocabulary
+from sweeper.plan.datasets import check_vocabulary
 from sweeper.plan.inputs import Inputs, sample
 from sweeper.spec import PROBE, ProblemSet
 from training.tiny import BASE
@@ -31,7 +31,7 @@ def freeze_probe(
     if model == BASE:
         added = [probe.early.lead, *(hint.plant("", "") for hint in probe.hints)]
         added += [wrong_answer(problem, probe.answer_range) or "" for problem in problems or ()]
-        _check_vocabulary([Problem(text, "") for text in added])
+        check_vocabulary([Problem(text, "") for text in added])
     if probe.judge.name:
         probe = probe.model_copy(update={"judge": _freeze_judge(inputs, probe.judge)})
     return probe, inputs.freeze(PROBE, problems)

@@ -56,6 +56,6 @@ def _rehearse(target: str, reward: Reward, limit: int) -> None:
     except Exception as error:  # a user's code can raise anything
         raise InputError(
             f"The reward {target} fails on a trial batch: {type(error).__name__}: {error}\n"
-            "It must give a finite score for every completion, also where ℓ is 0, a group's lengths "
-            "are equal or none is correct, and keep only JSON values in `state`."
+            "It must give a finite score for every completion, also where ℓ is 0, a group's "
+            "lengths are equal or none is correct, and keep only JSON values in `state`."
         ) from None

@@ -17,6 +17,7 @@ from sweeper.report.table import one_line
 from sweeper.report.tables import ALWAYS_PRINTED
 from sweeper.report.terminal import print_table
 from sweeper.runs import Run
+from sweeper.search.outcome import Outcome
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,14 @@ class Report:
             console.print(Text(one_line(sentence), "yellow"), soft_wrap=True)
 
 
-def write_report(runs: Sequence[Run], out: Path, skipped: Sequence[str] = ()) -> Report:
+def write_report(
+    runs: Sequence[Run], out: Path, skipped: Sequence[str] = (), search: Outcome | None = None
+) -> Report:
     """Write the tables, figures, page and JSON to `out`. `skipped` names runs left out, and why."""
     studies = studies_of(runs)
+    for study in studies:
+        if search and any(run.id in search.winner_runs + search.default_runs for run in study.runs):
+            study.search = search
     chapters = [
         Chapter.of(study, f"study-{number}/" if len(studies) > 1 else "")
         for number, study in enumerate(studies, 1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sweeper.report.evaluation_figures import curves, tradeoff
 from sweeper.report.monitorability_figure import disclosure
 from sweeper.report.plotting import Plot
+from sweeper.report.search import search_trials
 from sweeper.report.study import Study
 from sweeper.report.training_figures import advantage_mass, controller, training_length
 
@@ -15,4 +16,5 @@ FIGURES: list[Callable[[Study], Plot | None]] = [
     training_length,
     advantage_mass,
     controller,
+    search_trials,
 ]

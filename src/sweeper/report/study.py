@@ -8,6 +8,7 @@ from evaluation.flags import Flag, loss_flags
 from evaluation.results import Result
 from sweeper.report.labels import Setting, describe, distinct, facts, grouped, settings_of, varying
 from sweeper.runs import Run
+from sweeper.search.outcome import Outcome
 from sweeper.spec import RunSpec
 
 TINY_CAVEAT = "The tiny task is built to illustrate the mechanism and is no replication."
@@ -29,6 +30,8 @@ class Scored:
 class Study:
     def __init__(self, runs: Sequence[Run], title: str) -> None:
         self.title = title
+        self.search: Outcome | None = None
+        """The search whose winner and defaults these runs are."""
         self.settings: list[Setting] = settings_of(runs)
         self.runs = [run for setting in self.settings for run in setting.runs]
         self.spec: RunSpec | None = self.runs[0].spec

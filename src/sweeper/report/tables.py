@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sweeper.report.main_results import main_results
 from sweeper.report.monitorability import monitorability
 from sweeper.report.savings import savings
+from sweeper.report.search import search_front, search_importance
 from sweeper.report.study import Study
 from sweeper.report.summary import summary
 from sweeper.report.table import Table
@@ -18,6 +19,8 @@ TABLES: list[Callable[[Study], Table | None]] = [
     monitorability,
     target_ratio,
     savings,
+    search_front,
+    search_importance,
 ]
-ALWAYS_PRINTED = ("collapse", "main_results", "summary")
+ALWAYS_PRINTED = ("collapse", "main_results", "summary", "search_front", "search_importance")
 """The names of the tables that the terminal shows unless all are asked for."""

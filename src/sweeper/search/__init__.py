@@ -1,0 +1,1 @@
+"""Searching over settings with Optuna. Each trial is a few ordinary runs."""

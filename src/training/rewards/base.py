@@ -12,6 +12,8 @@ from pydantic import PrivateAttr
 from evaluation.settings import Settings
 
 Scores = NDArray[np.float64]
+_LARGEST_SCORE = 1e15
+"""TRL squares rewards in float32, and turns what overflows into an advantage of zero."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,14 @@ def moving_average(average: float | None, value: float, span: float) -> float:
 
 
 def checked_scores(reward: Reward, batch: Batch) -> Scores:
-    """The reward's scores. TRL would skip a NaN in silence, and broadcasting hides a wrong shape."""
+    """TRL would skip a NaN in silence, and broadcasting would hide a wrong shape."""
     scores = np.asarray(reward(batch), float)
     if scores.shape != batch.correct.shape:
         raise ValueError(
             f"the reward has shape {scores.shape}, where the batch has {batch.correct.shape}"
         )
-    if not np.isfinite(scores).all():
-        raise FloatingPointError(f"the reward is not finite at step {batch.step + 1}")
+    if not (np.abs(scores) <= _LARGEST_SCORE).all():
+        raise FloatingPointError(f"the reward is not finite, or is huge, at step {batch.step + 1}")
     return scores
 
 

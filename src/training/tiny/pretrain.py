@@ -1,4 +1,4 @@
-"""Rebuild the tiny profile's base model and tokenizer: `python -m training.tiny.pretrain FOLDER`."""
+"""Rebuild the tiny base model and its tokenizer: `python -m training.tiny.pretrain FOLDER`."""
 
 import argparse
 import random

@@ -1,0 +1,4 @@
+_target_: shortest.Shortest
+title: Shortest
+bonus: 0.2
+floor: 0.9

@@ -1,0 +1,74 @@
+"""Small models, engines and adapters for tests."""
+
+import torch
+from peft import LoraConfig, get_peft_model
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from evaluation.chat import Chat
+from evaluation.generation.turns import Turns
+from evaluation.models import load_base, twin
+from evaluation.settings import ModelSettings
+from training.tiny import BASE
+
+TINY = ModelSettings(
+    name="tiny",
+    dtype="float32",
+    chat=False,
+    prompt="{problem} ?",
+    think_open="<think>",
+    think_close="</think>",
+)
+
+
+def tiny_base():
+    return load_base(BASE, "float32", torch.device("cpu"))
+
+
+def tiny_chat():
+    return Chat(BASE, TINY)
+
+
+def random_model(kind, **changes):
+    torch.manual_seed(0)
+    shape = {
+        "vocab_size": 55,
+        "hidden_size": 32,
+        "intermediate_size": 48,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "head_dim": 8,
+        "initializer_range": 0.2,
+        "pad_token_id": 0,
+        "eos_token_id": 1,
+        "bos_token_id": None,
+    }
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **shape | changes))
+    return model.eval().requires_grad_(False)
+
+
+def disturb(policy, seed, size=0.02):
+    generator = torch.Generator().manual_seed(seed)
+    for name, weight in policy.named_parameters():
+        if "lora_" in name:
+            weight.data.copy_(size * torch.randn(weight.shape, generator=generator))
+    return policy
+
+
+def random_adapter(base, seed, size=0.06):
+    config = LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
+    return disturb(get_peft_model(twin(base), config), seed, size).eval()
+
+
+def generate_together(engine, requests):
+    """Each request's completions, or its exception."""
+    turns, outcomes = Turns(engine), {}
+
+    def task(index):
+        try:
+            outcomes[index] = turns.generate(requests[index])
+        except FloatingPointError as error:
+            outcomes[index] = error
+
+    turns.run((lambda index=index: task(index) for index in range(len(requests))), len(requests))
+    return [outcomes[index] for index in range(len(requests))]
