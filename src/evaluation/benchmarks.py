@@ -72,13 +72,12 @@ class Examiner:
         ]
 
 
+def mean_by_problem(rows: list[Row], column: str, problems: int) -> list[float]:
+    values, samples = [row[column] for row in rows], len(rows) // problems
+    return [fmean(values[start : start + samples]) for start in range(0, len(rows), samples)]
+
+
 def summarise(benchmark: str, step: int, problems: Sequence[Problem], rows: list[Row]) -> Result:
-    samples = len(rows) // len(problems)
-
-    def by_problem(column: str) -> list[float]:
-        values = [row[column] for row in rows]
-        return [fmean(values[start : start + samples]) for start in range(0, len(rows), samples)]
-
     return Result(
         benchmark=benchmark,
         step=step,
@@ -87,7 +86,7 @@ def summarise(benchmark: str, step: int, problems: Sequence[Problem], rows: list
         reasoning_tokens=fmean(row["reasoning_tokens"] for row in rows),
         truncated=fmean(row["truncated"] for row in rows),
         timeouts=sum(row["timed_out"] for row in rows),
-        problem_correct=by_problem("correct"),
-        problem_tokens=by_problem("tokens"),
+        problem_correct=mean_by_problem(rows, "correct", len(problems)),
+        problem_tokens=mean_by_problem(rows, "tokens", len(problems)),
         problem_levels=[problem.level for problem in problems],
     )

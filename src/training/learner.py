@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from training import metrics
 from training.arguments import grpo_config, lora_config
 from training.order import training_order
 from training.ranks import Ranks
-from training.scoring import Scorer
+from training.scoring import BASE_COLUMN, Scorer
 from training.settings import TrainSettings
 from training.trainer import PrefixSharingTrainer
 
@@ -50,6 +50,7 @@ class Learner(TrainerCallback):
         generate: Generate,
         ranks: Ranks,
         flat: bool,
+        base_lengths: Mapping[str, float] | None = None,
     ) -> None:
         self._chat, self._settings, self._seed = chat, settings, seed
         self._scorer, self._generate, self._ranks = scorer, generate, ranks
@@ -61,18 +62,18 @@ class Learner(TrainerCallback):
         order = training_order(problems, settings.steps * settings.prompts, seed)
         rendered = {text: chat.render(text) for text in {problem.text for problem in order}}
         self._problem_of = {prompt: text for text, prompt in rendered.items()}
-        dataset = Dataset.from_dict(
-            {
-                "prompt": [rendered[problem.text] for problem in order],
-                "reference": [problem.reference for problem in order],
-            }
-        )
+        columns: dict[str, list[Any]] = {
+            "prompt": [rendered[problem.text] for problem in order],
+            "reference": [problem.reference for problem in order],
+        }
+        if base_lengths:
+            columns[BASE_COLUMN] = [base_lengths[problem.text] for problem in order]
         self._scratch = tempfile.TemporaryDirectory(prefix="sweeper-trainer-")
         self.trainer = (PrefixSharingTrainer if flat else GRPOTrainer)(
             model=self.policy,
             reward_funcs=scorer,
             args=grpo_config(settings, seed, ranks.count, base, self._scratch.name),
-            train_dataset=dataset,
+            train_dataset=Dataset.from_dict(columns),
             processing_class=chat.tokenizer,
             callbacks=[scorer, self],
             rollout_func=self._roll_out,

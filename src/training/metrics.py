@@ -6,6 +6,7 @@ REASONING_TOKENS = "train/reasoning_tokens"
 ENTROPY = "train/entropy"
 WEIGHT = "reward/alpha"
 BUDGET = "reward/budget"
+BASE_TOKENS = "reward/base_tokens"
 GROUP_KINDS = ("all_correct", "mixed", "all_wrong")
 SHARE = {kind: f"groups/{kind}" for kind in GROUP_KINDS}
 MASS = {kind: f"advantage_mass/{kind}" for kind in GROUP_KINDS}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from training.rewards import Batch, Reward
 from training.rewards.base import checked_scores, stored_state
 
 STATE_FILE = "reward_state.json"
+BASE_COLUMN = "base_tokens"
 _COLUMNS = (
     metrics.ACCURACY,
     metrics.REASONING_TOKENS,
@@ -63,8 +65,9 @@ class Scorer(TrainerCallback):
             raise InputError(
                 "Give the Scorer to the trainer as a callback too: callbacks=[scorer]."
             )
-        if self._column not in columns:
-            raise InputError(f"The data set has no '{self._column}' column. Set reference_column.")
+        needed = [self._column, *[BASE_COLUMN] * self.reward.needs_base_lengths]
+        if missing := [name for name in needed if name not in columns]:
+            raise InputError(f"The reward needs a '{missing[0]}' column in the data set.")
         args, training = self._args, self._step_batches is not None
         # A rank sees only its slice of a group, so gather before anything depends on the group.
         own = self._measure(prompts[0], completion_ids, columns[self._column])
@@ -74,7 +77,10 @@ class Scorer(TrainerCallback):
         table.flags.writeable = False
         correct, reasoning, total, formatted = table[:4]
         step = trainer_state.global_step
-        batch = Batch(correct, reasoning, total, args.max_completion_length, step)
+        base = None
+        if self.reward.needs_base_lengths:
+            base = np.array(gather_object(columns[BASE_COLUMN]), float).reshape(correct.shape)
+        batch = Batch(correct, reasoning, total, args.max_completion_length, step, base)
         rewards = checked_scores(self.reward, batch) + formatted
         if self._step_batches is not None:
             self._step_batches.append(batch)
@@ -117,10 +123,9 @@ class Scorer(TrainerCallback):
     def on_step_end(self, *_: Any, **__: Any) -> None:
         batches, self._step_batches = self._step_batches, None
         if batches:
-            correct, reasoning, total = np.hstack(
-                [(batch.correct, batch.reasoning, batch.total) for batch in batches]
-            )
-            self.reward.update(Batch(correct, reasoning, total, batches[0].limit, batches[0].step))
+            arrays = [name for name, x in vars(batches[0]).items() if isinstance(x, np.ndarray)]
+            joined: Any = {name: np.vstack([getattr(b, name) for b in batches]) for name in arrays}
+            self.reward.update(replace(batches[0], **joined))
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if args.should_save:

@@ -234,3 +234,15 @@ def test_the_sbatch_wrapper_requeues_and_resumes(cluster, undisturbed, monkeypat
     wait_for(lambda: "time limit" in only_run(cluster.root).log.read_text())
     cluster.drain()
     assert outcome(only_run(cluster.root)) == undisturbed
+
+
+def test_a_pareto_search_runs_its_trials_as_jobs(cluster):
+    cluster.gate.touch()
+    search = ["search.objective=pareto", "search.trials=2", "search.seeds=[1]", "search.holdout=20"]
+    search += ["search.fresh_seeds=[2]", "search.tolerance=100", "reward.k=interval(1.0,9.0)"]
+    assert (
+        "Search: the front" in sweeper("search", *cluster.settings, *search, "cluster=slurm").stdout
+    )
+    runs = statuses(cluster.root)
+    assert len(runs) >= 3
+    assert all(run["state"] == "finished" and run["job"] for run in runs)

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,7 +49,6 @@ def sigmoid(x):
         (Cosine(), [0.952254, 0.672746, -0.926777, -0.512236]),
         (AroraZanette(), [1 - 0.1 * sigmoid(-1), 1 - 0.1 * sigmoid(1), 0, 0]),
         (Gr3(), [1 / (1 + 0.33 * 20 / 48.75), 1 / (1 + 0.33 * 60 / 48.75), 0, 0]),
-        (Target(base_tokens=80), [0.9, 0.82, 0, 0]),
         (Laser(), [1.5, 1, 0, 0]),
     ],
     ids=lambda value: type(value).__name__,
@@ -67,12 +67,10 @@ def test_edges_of_the_published_rewards():
     assert DapoOverlong()(batch([1, 1, 1], [80, 100, 150], limit=100)).tolist() == [[1, 0, 0]]
 
 
-def test_target_favours_longer_answers_once_the_average_is_below_it():
-    target, short = Target(base_tokens=80, span=1), batch([1, 1], [10, 40])
-    assert target(short)[0] == pytest.approx([0.94, 0.85])
-    target.update(short)
-    assert target(short)[0] == pytest.approx([1.06, 1.15])
-    assert target.metrics(short) == {"base_tokens": 80, "ratio": 25 / 80}
+def test_target_pulls_each_group_towards_a_share_of_its_own_base_length():
+    same_lengths = batch([[1, 1, 0]] * 2, [[10, 40, 25]] * 2)
+    scores = Target(ratio=0.5)(replace(same_lengths, base=np.array([[20] * 3, [80] * 3])))
+    assert scores.tolist() == [pytest.approx([0.85, 0.76, 0]), pytest.approx([1.06, 1.15, 0])]
 
 
 def test_acoer_reproduces_the_trace_though_restored_at_every_step(paper_dir):

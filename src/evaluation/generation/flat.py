@@ -66,7 +66,7 @@ def runs_flat(base: PreTrainedModel) -> bool:
     if (
         set(getattr(config, "layer_types", None) or ()) - {"full_attention"}
         or rope in ("dynamic", "longrope")
-        or getattr(config, "attention_dropout", 0)
+        or getattr(config, "attention_dropout", False)
         or any(type(module).__name__ == "Conv1D" for module in base.modules())
     ):
         return False

@@ -2,10 +2,11 @@
 
 import argparse
 
+from sweeper.commands.arguments import add_root
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("root", nargs="?", default="runs", help="the run root (default: runs)")
-    parser.add_argument("--name", metavar="SWEEP", help="only the project of this sweep")
+    add_root(parser)
     parser.add_argument("--entity", help="in place of the runs' own wandb.entity")
     parser.add_argument("--project", help="in place of the runs' own wandb.project")
 

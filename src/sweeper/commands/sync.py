@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 
 from evaluation.errors import InputError
+from sweeper.commands.arguments import add_root
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("root", nargs="?", default="runs", help="the run root (default: runs)")
-    parser.add_argument("--name", metavar="SWEEP", help="only the runs of this sweep")
+    add_root(parser)
     parser.add_argument("--entity", help="upload here, and not to the runs' own wandb.entity")
     parser.add_argument("--project", help="upload here, and not to the runs' own wandb.project")
     parser.add_argument("--follow", action="store_true", help="go on until every run has ended")

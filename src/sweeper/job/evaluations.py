@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evaluation.benchmarks import Examiner, Row, summarise
+from evaluation.benchmarks import Examiner, Row, mean_by_problem, summarise
 from evaluation.models import load_adapter
 from evaluation.policy import Policy
 from evaluation.results import Result
@@ -24,7 +24,7 @@ from sweeper.store import files
 from training.order import training_order
 
 _RESULT, _COMPLETIONS = "result.json", "completions.jsonl.gz"
-_LENGTH_SAMPLE = 512
+_LENGTH_SAMPLES = 2
 _WORTH_KEEPING_SECONDS = 5
 _LOCK_POLL_SECONDS = 0.05
 Stored = dict[str, Any]
@@ -62,17 +62,21 @@ class Evaluations:
         self._journal.evaluated(stored)
         return stored
 
-    def base_length(self) -> float:
-        """The base model's mean reasoning length on a fixed sample of training prompts."""
-        spec, name = self._spec, "training_sample"
-        problems = training_order(self._host.problems(spec.data), _LENGTH_SAMPLE, seed=0)
-        key = digest(spec.model.identity(), spec.data.fingerprint, spec.train.sampling)
+    def base_lengths(self) -> dict[str, float]:
+        """The base model's mean reasoning length on each problem that this run will train on."""
+        spec, name = self._spec, "training_prompts"
+        count = spec.train.steps * spec.train.prompts
+        order = training_order(self._host.problems(spec.data), count, spec.seed)
+        problems = list({problem.text: problem for problem in order}.values())
+        texts = [problem.text for problem in problems]
+        key = digest(spec.model.identity(), texts, spec.train.sampling, _LENGTH_SAMPLES)
 
         def measure(examiner: Examiner) -> tuple[Stored, list[Row]]:
-            rows = replace(examiner, sampling=spec.train.sampling, seed=0).ask(problems)
-            return asdict(summarise(name, 0, problems, rows)), rows
+            as_in_training = replace(examiner, sampling=spec.train.sampling, seed=0)
+            rows = as_in_training.ask(problems, _LENGTH_SAMPLES)
+            return {"lengths": mean_by_problem(rows, "reasoning_tokens", len(problems))}, rows
 
-        return max(1.0, self._read(self._base(name, key, measure))["reasoning_tokens"])
+        return dict(zip(texts, self._read(self._base(name, key, measure))["lengths"], strict=True))
 
     def _measure(self, name: str, step: int) -> Measure:
         if name == PROBE:

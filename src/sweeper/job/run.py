@@ -62,7 +62,7 @@ class Job:
                 self._evaluations.ensure(name, step)
 
     def _train(self) -> None:
-        spec, host = self._spec, self._host
+        spec, host, reward = self._spec, self._host, self._reward()
         tags = spec.model.think_open, spec.model.think_close
         learner = Learner(
             host.base,
@@ -70,10 +70,11 @@ class Job:
             host.problems(spec.data),
             spec.train,
             spec.seed,
-            Scorer(self._reward(), think_tags=tags, grader=host.grader),
+            Scorer(reward, think_tags=tags, grader=host.grader),
             self._journal.generate,
             host.ranks,
             host.flat,
+            self._evaluations.base_lengths() if reward.needs_base_lengths else None,
         )
         self._journal.doing("training")
         checkpoint = self._folder.checkpoint(self._saved_step) if self._saved_step else None
@@ -90,10 +91,7 @@ class Job:
             files = reward_code.own_files(frozen.target, [copy])
         if reward_code.version(frozen.target, files) != frozen.version:
             raise InputError(f"The code of {frozen.target} has changed since this run was planned.")
-        reward = reward_code.build(frozen.target, frozen.options)
-        if reward.needs_base_length:
-            return reward.model_copy(update={"base_tokens": self._evaluations.base_length()})
-        return reward
+        return reward_code.build(frozen.target, frozen.options)
 
     def _after_step(self, learner: Learner, row: dict[str, Any]) -> None:
         self._journal.stepped(row)

@@ -12,7 +12,7 @@ from sweeper.store.root import RunRoot
 def stop_runs(root: RunRoot, chosen: Sequence[RunFolder], state: str, cause: str) -> list[str]:
     """Ask each live one to stop, and cancel the SLURM jobs that hold no other. Gives their ids."""
     presence, wanted = Presence(), {folder.id for folder in chosen}
-    stopped, jobs, still_needed = [], set(), set()
+    stopped, jobs, still_needed = [], set[str | None](), set[str | None]()
     for folder in root.folders():
         status = folder.status(presence)
         if status.state in LIVE and status.owner:

@@ -139,7 +139,11 @@ def _default_name(grid: Grid, cell: Cell) -> str:
     """More rewards or seeds join the same sweep. Another model, task or recipe starts a new one."""
     fixed = [axis.settings[0] for axis in grid.axes if len(axis.settings) == 1]
     changes = sorted(s for s in fixed if _key(s).partition(".")[0] in _EXPERIMENT_KEYS)
-    parts = cell.choices["profile"], cell.choices.get("experiment"), changes and digest(changes)[:6]
+    parts = (
+        cell.choices["profile"],
+        cell.choices.get("experiment"),
+        digest(changes)[:6] if changes else "",
+    )
     return re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
 
 

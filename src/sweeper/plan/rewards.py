@@ -43,9 +43,8 @@ def _rehearse(target: str, reward: Reward, limit: int) -> None:
     """Score a made-up step with every kind of group, so that a fault shows before any compute."""
     correct = np.array([[1.0, 1, 1, 1], [1, 0, 1, 0], [0, 0, 0, 0], [1, 1, 1, 1]])
     reasoning = np.array([[0, 0.25, 0.5, 0.75]] * 3 + [[0.5] * 4]) * limit // 1
-    batch = Batch(correct, reasoning, reasoning + 1, limit)
-    if reward.needs_base_length:
-        reward = reward.model_copy(update={"base_tokens": limit / 2})
+    base = np.full(correct.shape, limit / 2) if reward.needs_base_lengths else None
+    batch = Batch(correct, reasoning, reasoning + 1, limit, base=base)
     try:
         with np.errstate(all="ignore"):
             checked_scores(reward, batch)

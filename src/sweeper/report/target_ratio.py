@@ -6,10 +6,9 @@ from sweeper.report import cells
 from sweeper.report.study import Study
 from sweeper.report.table import MISSING, Cell, Column, Section, Table
 from sweeper.runs import Run
-from training.metrics import REASONING_TOKENS
+from training.metrics import BASE_TOKENS, REASONING_TOKENS
 
 TOLERANCE = 0.1
-BASE_TOKENS = "reward/base_tokens"
 
 
 def target_ratio(study: Study) -> Table | None:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Literal, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override, Transformer
+from hydra.core.override_parser.types import Override, Transformer
 from omegaconf import OmegaConf
 from optuna import Trial
 from pydantic import Field, model_validator
@@ -45,17 +45,19 @@ class SearchSettings(Settings):
 @dataclass(frozen=True)
 class Dimension:
     key: str
-    interval: IntervalSweep | None
+    interval: Any
+    """Hydra's IntervalSweep, or None for a list of choices."""
     choices: list[str]
 
     @classmethod
     def of(cls, override: Override) -> "Dimension":
-        key, sweep = override.get_key_element(), override.value()
+        key = override.get_key_element()
+        sweep: Any = override.value()
         if key.lstrip("+").partition(".")[0] in _NOT_COMPARABLE:
             raise InputError(
                 f"Trials that differ in '{key}' cannot be compared. Search once for each."
             )
-        if isinstance(sweep, IntervalSweep):
+        if override.is_interval_sweep():
             if sweep.start >= sweep.end or ("log" in sweep.tags and sweep.start <= 0):
                 raise InputError(
                     f"The interval of '{key}' must rise, and on a log scale be above 0."

@@ -30,6 +30,8 @@ class Batch:
     """L: the training limit on tokens."""
     step: int = 0
     """The optimiser step, from 0."""
+    base: Scores | None = None
+    """ℓ₀: the base model's mean ℓ on the same prompt, for a reward that asks for it."""
 
 
 class Reward(Settings):
@@ -37,17 +39,14 @@ class Reward(Settings):
 
     version: ClassVar[int] = 1
     """Raised when a shipped formula changes, which gives its runs new ids."""
+    needs_base_lengths: ClassVar[bool] = False
+    """Has a sweep sample the base model on each training prompt first, to fill `Batch.base`."""
     _state: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @property
     def state(self) -> dict[str, Any]:
         """Plain JSON values that change as training goes on. Every checkpoint holds them."""
         return self._state
-
-    @property
-    def needs_base_length(self) -> bool:
-        """An option `base_tokens` left at None asks a sweep to measure the base model's mean ℓ."""
-        return getattr(self, "base_tokens", 0) is None
 
     def __call__(self, batch: Batch) -> Scores:
         raise NotImplementedError

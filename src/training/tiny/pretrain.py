@@ -58,7 +58,8 @@ def pretrain(steps: int, seed: int) -> Qwen3ForCausalLM:
     ]
     for step, buckets in zip(range(steps), _batches(random.Random(seed), steps), strict=False):
         count = sum(len(completion) for bucket in buckets for _, completion in bucket)
-        loss = sum(model(**_tensors(bucket), num_items_in_batch=count).loss for bucket in buckets)
+        short, long = (model(**_tensors(b), num_items_in_batch=count).loss for b in buckets)
+        loss = short + long
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         rate = _LEARNING_RATE * min(1, (step + 1) / 30, 2 * (steps - step) / steps)

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Extras to install: `make setup EXTRAS=dev,vllm` on a GPU machine.
+EXTRAS ?= dev
+READY := .venv/ready-$(EXTRAS)
+
+.PHONY: setup demo lint test test-vllm gpu-check
+
+setup: $(READY)
+
+$(READY): setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
+
+demo: setup
+	$(BIN)/python -m sweeper -m reward=beta,acoer beta=0,0.01,0.05,0.1 seed=42,43
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 --dist loadgroup
+
+test-vllm:
+	PYTHON=$(PYTHON) tests/vllm_cpu.sh
+
+gpu-check: setup
+	$(BIN)/pytest --quiet tests/evaluation/test_gpu.py tests/sweeper/test_vllm.py
+	$(BIN)/python benchmarks/gpu_check.py
