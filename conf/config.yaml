@@ -18,6 +18,7 @@ root: runs
 name: null # the sweep's name; null takes it from the profile and the experiment
 dry_run: false
 holdout: 0 # if above 0, that many training problems are held out and replace the benchmarks
+grader_timeout: 5 # CPU seconds for one answer, after which it counts as wrong
 
 model:
   name: Qwen/Qwen3-1.7B # a Hub id or a folder
@@ -101,7 +102,6 @@ run:
     memory_share: 0.45 # of the device, for sampling
   checkpoint_minutes: 10
   stop_collapsed_after: null # stop a run that has stayed collapsed for this many evaluations
-  grader_timeout: 5 # seconds for one answer
 
 slurm:
   partition: null

@@ -87,6 +87,7 @@ def make_spec(reward="acoer", seed=42, *, options=None, benchmarks=None, changes
             "seed": 0,
             "batch_size": 500,
             "grader": 1,
+            "grader_timeout": 5.0,
             "benchmarks": [
                 {
                     "name": n,
@@ -106,7 +107,6 @@ def make_spec(reward="acoer", seed=42, *, options=None, benchmarks=None, changes
             "pack": 1,
             "checkpoint_minutes": 10,
             "stop_collapsed_after": None,
-            "grader_timeout": 5,
             "device": "cpu",
             "workers": "auto",
         },

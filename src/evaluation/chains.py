@@ -26,7 +26,10 @@ Count = Annotated[int, Field(ge=0, le=100_000)]
 
 
 def apply(value: int, operation: str) -> int:
-    return min(value, int(operation[3])) if operation in CAPS else value + int(operation)
+    """Only reasoning that has gone wrong can leave the digits, and it stops at their ends."""
+    if operation in CAPS:
+        return min(value, int(operation[3]))
+    return min(TOP, max(0, value + int(operation)))
 
 
 @dataclass(frozen=True)

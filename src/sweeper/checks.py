@@ -1,13 +1,10 @@
 """What `sweeper doctor` looks at. Each failure names its fix."""
 
 import json
-import netrc
-import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, requires, version
 from importlib.util import find_spec
@@ -17,7 +14,7 @@ from packaging.requirements import Requirement
 
 from evaluation.errors import InputError
 from sweeper.launch import hardware
-from sweeper.launch.preflight import preflight
+from sweeper.launch.preflight import NO_VLLM, NO_WANDB_KEY, preflight, wandb_key
 from sweeper.launch.slots import usable_gpus
 from sweeper.launch.slurm import sbatch_script
 from sweeper.model_files import frozen_folder
@@ -91,18 +88,15 @@ def _devices(config: Config) -> tuple[Level, str]:
     if gpus and count == "0":
         return "FAIL", f"torch, built for CUDA {cuda[0]}, cannot use the GPU. Update the driver."
     if not find_spec("vllm"):
-        return "note", "vLLM is missing, so sampling will be slow. Run: pip install '.[vllm]'"
+        return "note", NO_VLLM
     return "ok", f"CUDA {cuda[0]} and vLLM; {len(gpus)} GPUs here"
 
 
 def _wandb(config: Config) -> tuple[Level, str]:
     if config.wandb.mode != "online":
         return "ok", f"{config.wandb.mode}, so nothing is uploaded"
-    known = bool(os.environ.get("WANDB_API_KEY"))
-    with suppress(OSError, netrc.NetrcParseError):
-        known |= any(login[0] == "user" for login in netrc.netrc().hosts.values())
-    if not known:
-        return "FAIL", "online, but there is no key. Run `wandb login`, or set WANDB_API_KEY."
+    if not wandb_key():
+        return "FAIL", NO_WANDB_KEY
     return "ok", f"online to project {config.wandb.project}; a key is set, but was not tried"
 
 

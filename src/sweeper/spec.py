@@ -41,6 +41,7 @@ class EvaluationPlan(Settings):
     seed: int
     batch_size: int
     grader: int
+    grader_timeout: float
     benchmarks: list[Benchmark]
     """The first is the primary benchmark."""
     probe: ProbeSettings | None
@@ -48,7 +49,7 @@ class EvaluationPlan(Settings):
 
     def keys(self, model: ModelSettings) -> dict[str, str]:
         """For each benchmark and the probe, a hash of all that its results depend on."""
-        shared = model.identity(), self.sampling, self.seed, self.grader
+        shared = model.identity(), self.sampling, self.seed, self.grader, self.grader_timeout
         keys = {b.name: digest(shared, b.fingerprint, b.samples) for b in self.benchmarks}
         if self.probe and self.probe_problems:
             keys[PROBE] = digest(shared, self.probe_problems.fingerprint, self.probe.identity())
@@ -71,7 +72,6 @@ class Execution(Settings):
     engine: EngineSettings
     checkpoint_minutes: float = Field(ge=0)
     stop_collapsed_after: int | None = Field(ge=1)
-    grader_timeout: float = Field(gt=0)
 
 
 class RunSpec(Settings):
@@ -115,6 +115,7 @@ class RunSpec(Settings):
         lora: Any = train.pop("lora")
         return {
             "reward": self.reward.name,
+            "reward._target_": self.reward.target,
             "reward.version": self.reward.version,
             **{f"reward.{name}": value for name, value in self.reward.options.items()},
             **{f"train.{name}": value for name, value in train.items()},
@@ -122,4 +123,5 @@ class RunSpec(Settings):
             **{f"model.{name}": value for name, value in self.model.identity().items()},
             "data": self.data.fingerprint,
             "grader": self.evaluation.grader,
+            "grader_timeout": self.evaluation.grader_timeout,
         }

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from sweeper.launch.preflight import preflight
+from sweeper.launch.preflight import cautions, preflight
 from sweeper.launch.queue import Entry, reserve, survey
 from sweeper.launch.signals import caught
 from sweeper.launch.supervisor import Supervisor
@@ -38,8 +38,13 @@ def main(argv: Sequence[str]) -> int:
     plan = make_plan(app, app.args.overrides, app.args.multirun, preflight)
     entries = survey(plan)
     print(_count(plan.cells, "cell") + ", " + _count(len(plan.runs), "run"))
-    for note in plan.notes:
+    for note in (*plan.notes, *cautions(plan.config)):
         print(note)
+    if changed := sum(entry.other_goal for entry in entries):
+        print(
+            f"These evaluation settings replace others in {_count(changed, 'run')}, for every "
+            "sweep that has them. The earlier results are kept: their command brings them back."
+        )
     if plan.config.dry_run:
         _show(plan, entries)
         return 0

@@ -10,6 +10,7 @@ import torch
 from datasets import Dataset
 from peft import get_peft_model
 from transformers import PreTrainedModel, PrinterCallback, TrainerCallback, set_seed
+from transformers.trainer import OPTIMIZER_NAME, SCHEDULER_NAME, TRAINER_STATE_NAME
 from trl import GRPOTrainer
 
 from evaluation.chat import Chat
@@ -26,7 +27,6 @@ from training.scoring import BASE_COLUMN, Scorer
 from training.settings import TrainSettings
 from training.trainer import PrefixSharingTrainer
 
-OPTIMISER_FILE = "optimizer.pt"
 _FROM_TRL = {
     "loss": "train/loss",
     "grad_norm": "train/grad_norm",
@@ -96,9 +96,9 @@ class Learner(TrainerCallback):
     def save(self, folder: Path) -> None:
         """Write a checkpoint in the layout that the trainer resumes from."""
         save_adapter(self.policy, folder)
-        torch.save(self.trainer.optimizer.state_dict(), folder / OPTIMISER_FILE)
-        torch.save(self.trainer.lr_scheduler.state_dict(), folder / "scheduler.pt")
-        self.trainer.state.save_to_json(str(folder / "trainer_state.json"))
+        torch.save(self.trainer.optimizer.state_dict(), folder / OPTIMIZER_NAME)
+        torch.save(self.trainer.lr_scheduler.state_dict(), folder / SCHEDULER_NAME)
+        self.trainer.state.save_to_json(str(folder / TRAINER_STATE_NAME))
         self._scorer.save_state(folder)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:

@@ -58,6 +58,7 @@ def test_the_id_holds_what_decides_the_weights_and_nothing_else():
         "train.kl=0.1",
         "train.lora.rank=8",
         "data.chains.seed=1",
+        "grader_timeout=60",
     ):
         assert ids("reward=beta", change) != [usual]
 
@@ -180,6 +181,8 @@ def test_hydras_queries_and_a_config_of_ones_own(tmp_path, capsys):
         ("data=own data.own.path=missing.csv", "missing.csv"),
         ("model.name=./nowhere", "no config.json"),
         ("model.prompt=hello", "{problem}"),
+        ("search=default", "sweeper search"),
+        ("reward.k=inf", "finite"),
         ("beta=[", "Cannot read"),
         ("--config-dir nowhere", "does not exist"),
         ("status nowhere", "no runs"),

@@ -34,6 +34,11 @@ def test_a_rewards_options_label_its_own_runs_and_shared_settings_label_all():
     ]
 
 
+def test_two_functions_of_one_file_are_not_pooled():
+    runs = [make_run("mine", changes={"reward.target": f"mine.{name}"}) for name in "ab"]
+    assert labels(*runs) == ["mine, _target_ = mine.a", "mine, _target_ = mine.b"]
+
+
 def test_ablations_are_named_by_what_they_switch_off():
     on = {"budget": True, "weight": True}
     runs = [make_run(options=on | change) for change in ({}, {"budget": False}, {"weight": False})]

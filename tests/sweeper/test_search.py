@@ -52,6 +52,7 @@ def test_the_front_holds_the_complete_trials_that_none_beats():
         (["seed=1,2"], "search.seeds"),
         (["eval.temperature=interval(0,1)"], "cannot be compared"),
         (["reward.alpha=interval(0,1)", "search.trails=3"], "no such setting"),
+        (["train.max_tokens=choice(16,128)"], "changes how trials are evaluated"),
         ([], "No chosen reward has the option"),
     ],
 )
@@ -94,3 +95,12 @@ def test_a_search_survives_a_kill_prunes_and_reruns_its_winner_on_fresh_seeds(tm
     assert f"{found.winner_runs[0]}  finished" in rerun
     assert "other settings" in sweeper(*command, "search.objective=pareto", status=2).stderr
     assert json.loads((root.report_folder("found") / "report.json").read_text())["runs"]
+
+
+def test_a_search_does_not_take_the_scores_of_one_that_evaluated_otherwise(tmp_path):
+    command = [word for word in SEARCH if not word.startswith(("name=", "train.steps="))]
+    command += ["train.steps=2", "reward.alpha=choice(0.1)", "search.trials=1", f"root={tmp_path}"]
+    sweeper(*command, "name=long")
+    sweeper(*command, "name=short", "eval.max_tokens=4")
+    long, short = (read_outcome(RunRoot(tmp_path), name).trials[0] for name in ("long", "short"))
+    assert short.score.tokens <= 4 < long.score.tokens

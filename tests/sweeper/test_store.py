@@ -93,6 +93,30 @@ def test_a_run_is_live_only_while_its_owner_is(attempt, tmp_path):
     assert state(pid=ended.pid) == "cancelled"
 
 
+def test_a_requeued_allocation_takes_over_its_own_runs_at_once(attempt, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    attempt.report(state="running", owner=replace(Owner.this_process(tmp_path), host="lost"))
+    assert attempt.folder.status(Presence()).state == "running"
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    assert attempt.folder.status(Presence()).state == "interrupted"
+    monkeypatch.setenv("SLURM_JOB_ID", "8")
+    assert attempt.folder.status(Presence()).state == "running"
+
+
+def test_a_run_never_resumes_as_another_run(attempt):
+    folder = attempt.folder
+    assert folder.resume_step(9) == 0
+    attempt.save_checkpoint(4, fill)
+    assert folder.resume_step(4) == 4
+    with pytest.raises(InputError, match="no optimiser state"):
+        folder.resume_step(9)
+    (folder.checkpoint(4) / "optimizer.pt").touch()
+    assert folder.resume_step(9) == 4
+    files.write(folder.path / "evaluations/any-key/8/result.json", b"{}")
+    with pytest.raises(InputError, match="evaluated at step 8"):
+        folder.resume_step(9)
+
+
 def test_a_torn_status_file_counts_as_interrupted(attempt):
     (attempt.path / "status.json").write_bytes(b"")
     assert attempt.folder.status(Presence()).state == "interrupted"

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -25,13 +26,23 @@ BROKEN = """
 import os
 
 def reward(batch, fault):
-    if batch.step == 2 and fault == "nan":
+    if batch.step == 2 and fault == "undefined":
         return batch.correct * float("nan")
     if batch.step == 2 and fault == "overflow":
         return batch.reasoning * 1e300
     if batch.step == 2 and fault == "crash":
         os.abort()
     return batch.correct
+"""
+PICKY_GPUS = """
+import os, pathlib, sys
+
+if "SWEEPER_WORKER_LOG" in os.environ:
+    gpu = os.environ["CUDA_VISIBLE_DEVICES"]
+    pathlib.Path(__file__).with_name(gpu).touch()
+    if gpu == "GPU-bad":
+        print("out of memory", file=sys.stderr, flush=True)
+        os._exit(1)
 """
 pytestmark = pytest.mark.xdist_group("sweep")
 
@@ -89,7 +100,9 @@ def test_a_moved_root_skips_what_is_finished_and_a_new_benchmark_trains_nothing(
         in sweeper(*_with(PACKED, "eval.every=10"), f"root={root.path}", status=2).stderr
     )
     more = [*_with(PACKED, "benchmark=[chains,chains_long]"), "benchmark.chains_long.limit=5"]
-    assert "3 to evaluate" in sweeper(*more, f"root={root.path}").stdout
+    printed = sweeper(*more, f"root={root.path}").stdout
+    assert "3 to evaluate" in printed
+    assert "replace others in 3 runs" in printed
     for folder in root.folders():
         assert {row["attempt"] for row in folder.rows()} == {1}
         assert {result["benchmark"] for result in folder.results()} == {"chains", "chains_long"}
@@ -123,6 +136,7 @@ def test_ctrl_c_and_cancel_save_at_once_and_a_second_launch_leaves_a_live_run(
     folder, family = only_run(tmp_path), psutil.Process(first.pid).children(recursive=True)
     family[0].suspend()
     assert "1 already running" in sweeper(*command).stdout
+    assert "other evaluation settings" in sweeper(*command, "eval.seed=1", status=2).stderr
     first.send_signal(signal.SIGINT)
     family[0].resume()
     assert "resumes" in first.communicate()[0]
@@ -154,7 +168,7 @@ def test_a_failing_or_crashing_run_does_not_stop_its_pack(tmp_path):
     (tmp_path / "reward").mkdir()
     (tmp_path / "broken.py").write_text(BROKEN)
     (tmp_path / "reward/broken.yaml").write_text("_target_: broken.reward\nfault: none")
-    root, faults = tmp_path / "runs", "reward.fault=none,nan,overflow,crash"
+    root, faults = tmp_path / "runs", "reward.fault=none,undefined,overflow,crash"
     settings = ["train.steps=4", "run.workers=2", "run.pack=2", *QUICK, f"root={root}"]
     done = sweeper("-m", "-cd", tmp_path, "reward=broken", faults, *settings, status=1)
     ends = {
@@ -162,13 +176,32 @@ def test_a_failing_or_crashing_run_does_not_stop_its_pack(tmp_path):
         for run in statuses(root)
     }
     assert ends["none"] == ("finished", "")
-    assert ends["nan"] == (
+    assert ends["undefined"] == (
         "failed",
         "FloatingPointError: the reward is not finite, or is huge, at step 3",
     )
-    assert ends["overflow"] == ends["nan"]
+    assert ends["overflow"] == ends["undefined"]
     assert ends["crash"] == ("failed", "its worker was killed by SIGABRT")
     assert "Main results" in done.stdout
+    refused = sweeper("-cd", tmp_path, "reward=broken", "reward.fault=nan", *settings, status=2)
+    assert "nan or inf" in refused.stderr
+
+
+def test_busy_gpus_are_left_alone_and_one_that_cannot_start_costs_no_run(tmp_path):
+    # Stand-in GPUs, on which a CPU build of torch trains as usual.
+    listing = "#!/bin/sh\nprintf 'GPU-bad, 4\\nGPU-busy, 40000\\nGPU-good, 4\\n'"
+    (tmp_path / "nvidia-smi").write_text(listing)
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    (tmp_path / "sitecustomize.py").write_text(PICKY_GPUS)
+    paths = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path)}
+    command = ["-m", "seed=1,2,3", "run.device=auto", "train.steps=1", *QUICK]
+    sweeper(*command, f"root={tmp_path / 'runs'}", env=paths)
+    assert [run["state"] for run in statuses(tmp_path / "runs")] == ["finished"] * 3
+    assert sorted(path.name for path in tmp_path.glob("GPU-*")) == ["GPU-bad", "GPU-good"]
+
+    none_works = paths | {"CUDA_VISIBLE_DEVICES": "GPU-bad,GPU-bad"}
+    failed = sweeper(*command, f"root={tmp_path / 'other'}", env=none_works, status=1)
+    assert failed.stderr.count("could not start: out of memory") == 3
 
 
 def test_two_ranks_see_whole_groups_and_resume(tmp_path):

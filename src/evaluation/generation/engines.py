@@ -39,6 +39,7 @@ def start_engine(
         return PlainEngine(base, stop)
     if on_gpu:
         memory = torch.cuda.get_device_properties(base.device).total_memory
-        return PackedEngine(base, stop, settings.memory_share * memory)
+        # Half, since a cache that grows is held twice for a moment.
+        return PackedEngine(base, stop, settings.memory_share * memory / 2)
     memory = settings.memory_share * psutil.virtual_memory().total
     return PackedEngine(base, stop, min(memory, _MOST_CPU_CACHE_BYTES))

@@ -6,13 +6,14 @@ from typing import Any
 from evaluation.monitorability import measures
 from evaluation.results import Result
 from evaluation.statistics import accuracy_change, token_change
-from sweeper.evaluate.results import COMPLETIONS, Task
+from sweeper.evaluate.results import Task
 from sweeper.evaluate.subject import Subject
 from sweeper.report import cells
 from sweeper.report.monitorability import EXPLANATION, Probed, probe_table, protocol
 from sweeper.report.table import Cell, Column, Section, Table
 from sweeper.runs import as_result
 from sweeper.spec import PROBE, RunSpec
+from sweeper.store.folder import COMPLETIONS
 
 _MODEL = Column("Model", ("model",), prose=True)
 

@@ -1,16 +1,15 @@
 """A subject's results and its base model's. What the run root already holds is not redone."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evaluation.benchmarks import Examiner, Row, summarise
+from evaluation.benchmarks import Examiner, Row
 from evaluation.errors import InputError
 from evaluation.policy import Policy
 from sweeper.evaluate.subject import Subject
@@ -20,14 +19,13 @@ from sweeper.launch.slots import divide_machine
 from sweeper.model_files import content_revision
 from sweeper.spec import PROBE, RunSpec
 from sweeper.store import files
+from sweeper.store.folder import COMPLETIONS, RESULT
 from sweeper.store.root import RunRoot
 
 if TYPE_CHECKING:
     from peft import PeftModel
 
     from sweeper.job.host import Host
-
-RESULT, COMPLETIONS = "result.json", "completions.jsonl.gz"
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def _compute(root: RunRoot, spec: RunSpec, subject: Subject, tasks: list[Task]) 
     from transformers.utils.logging import disable_progress_bar
 
     from sweeper.job.host import Host
-    from sweeper.job.probe import measure_probe
+    from sweeper.job.measuring import measure, part_path, publish
 
     disable_progress_bar()
     lora = LoraConfig.from_pretrained(str(subject.adapter)) if subject.adapter else None
@@ -89,32 +87,22 @@ def _compute(root: RunRoot, spec: RunSpec, subject: Subject, tasks: list[Task]) 
     def work(task: Task) -> None:
         print(f"Evaluating {subject.label if task.adapted else spec.model.name} on {task.name}")
         policy = Policy(host.chat, host.turns.generate, adapter if task.adapted else None)
-        remember = partial(_remember, task.folder / "parts")
+
+        def remember(name: str, compute: Callable[[], list[Row]]) -> list[Row]:
+            if not (path := part_path(task.folder, name)).exists():
+                files.write(path, files.compress_lines(compute()))
+            return files.read_lines(path)
+
         examiner = Examiner(
             policy, host.grader, plan.sampling, plan.seed, plan.batch_size, remember
         )
         step = (subject.step or 0) if task.adapted else 0
-        if task.name == PROBE:
-            base = base_rows if task.adapted else None
-            stored, rows = measure_probe(host, spec, step, base, lambda: None, examiner)
-        else:
-            benchmark = next(b for b in plan.benchmarks if b.name == task.name)
-            problems = host.problems(benchmark)
-            rows = examiner.ask(problems, benchmark.samples)
-            stored = asdict(summarise(task.name, step, problems, rows))
-        files.write(task.folder / COMPLETIONS, files.compress_lines(rows))
-        files.write(task.folder / RESULT, files.encode(stored))
-        shutil.rmtree(task.folder / "parts", ignore_errors=True)
+        base = base_rows if task.adapted else None
+        stored, rows = measure(host, spec, task.name, step, base, lambda: None, examiner)
+        publish(task.folder, stored, rows, files.write)
 
     with host.grader:
         host.turns.run((partial(work, task) for task in tasks if not task.done), at_once=1)
-
-
-def _remember(parts: Path, name: str, compute: Callable[[], list[Row]]) -> list[Row]:
-    path = parts / f"{name}.jsonl.gz"
-    if not path.exists():
-        files.write(path, files.compress_lines(compute()))
-    return files.read_lines(path)
 
 
 def _load_whole(host: "Host", folder: Path) -> "PeftModel":

@@ -9,6 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from evaluation.errors import InputError
 from sweeper import model_files
 from sweeper.evaluate.subject import Subject
+from sweeper.plan.grid import key_of
 from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.planner import make_plan
 from sweeper.spec import RunSpec
@@ -54,7 +55,7 @@ def plan_evaluation(
 
 
 def value_of(key: str, overrides: Sequence[str]) -> str | None:
-    values = [word.partition("=")[2] for word in overrides if _key(word) == key]
+    values = [word.partition("=")[2] for word in overrides if key_of(word) == key]
     return values[-1].strip("'\"") if values else None
 
 
@@ -72,12 +73,8 @@ def _likely_profile(app: HydraApp, subject: Subject, overrides: Sequence[str]) -
 
 def _replaced(settings: Sequence[str], newer: Sequence[str]) -> list[str]:
     """`newer` after those of the settings that it sets neither itself nor by their group."""
-    taken = tuple(f"{_key(word)}." for word in newer)
-    return [*(word for word in settings if not f"{_key(word)}.".startswith(taken)), *newer]
-
-
-def _key(setting: str) -> str:
-    return setting.lstrip("+~").partition("=")[0]
+    taken = tuple(f"{key_of(word)}." for word in newer)
+    return [*(word for word in settings if not f"{key_of(word)}.".startswith(taken)), *newer]
 
 
 def _typed(value: Any) -> str:

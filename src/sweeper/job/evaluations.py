@@ -1,33 +1,32 @@
 """Evaluating a run's saved checkpoints. What is stored is never computed again."""
 
-import shutil
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evaluation.benchmarks import Examiner, Row, mean_by_problem, summarise
+from evaluation.benchmarks import Examiner, Row, mean_by_problem
 from evaluation.models import load_adapter
 from evaluation.policy import Policy
 from evaluation.results import Result
 from evaluation.settings import digest
+from sweeper.job import measuring
 from sweeper.job.host import Host
 from sweeper.job.journal import Journal
-from sweeper.job.probe import measure_probe
+from sweeper.job.measuring import Stored
 from sweeper.runs import as_result
 from sweeper.spec import PROBE
 from sweeper.store import files
+from sweeper.store.folder import COMPLETIONS, RESULT
 from training.order import training_order
 
-_RESULT, _COMPLETIONS = "result.json", "completions.jsonl.gz"
 _LENGTH_SAMPLES = 2
 _WORTH_KEEPING_SECONDS = 5
 _LOCK_POLL_SECONDS = 0.05
-Stored = dict[str, Any]
 Measure = Callable[[Examiner], tuple[Stored, list[Row]]]
 
 
@@ -52,7 +51,7 @@ class Evaluations:
             return stored
         if step == 0:
             shared = self._base(name, self._keys[name], self._measure(name, 0))
-            for file in (_COMPLETIONS, _RESULT):  # a copy, so that the run folder stands alone
+            for file in (COMPLETIONS, RESULT):  # a copy, so that the run folder stands alone
                 self._lead(self._copy, shared / file, folder / file)
         else:
             self._journal.doing(f"evaluating {name} at step {step}")
@@ -79,18 +78,9 @@ class Evaluations:
         return dict(zip(texts, self._read(self._base(name, key, measure))["lengths"], strict=True))
 
     def _measure(self, name: str, step: int) -> Measure:
-        if name == PROBE:
-            base_rows = partial(self._folder.completions, PROBE, 0) if step else None
-            pause = partial(self._journal.wait, _LOCK_POLL_SECONDS)
-            return partial(measure_probe, self._host, self._spec, step, base_rows, pause)
-        benchmark = next(b for b in self._spec.evaluation.benchmarks if b.name == name)
-        problems = self._host.problems(benchmark)
-
-        def measure(examiner: Examiner) -> tuple[Stored, list[Row]]:
-            rows = examiner.ask(problems, benchmark.samples)
-            return asdict(summarise(name, step, problems, rows)) | {"key": self._keys[name]}, rows
-
-        return measure
+        base_rows = partial(self._folder.completions, PROBE, 0) if step else None
+        pause = partial(self._journal.wait, _LOCK_POLL_SECONDS)
+        return partial(measuring.measure, self._host, self._spec, name, step, base_rows, pause)
 
     def _base(self, name: str, key: str, measure: Measure, wait: bool = True) -> Path:
         """Have one run of the root evaluate the base model, and give the result's folder."""
@@ -112,11 +102,11 @@ class Evaluations:
         return folder
 
     def _compute(self, folder: Path, measure: Measure, adapter: Any) -> None:
-        plan, parts = self._spec.evaluation, folder / "parts"
+        plan = self._spec.evaluation
         worth_keeping = min(_WORTH_KEEPING_SECONDS, 60 * self._spec.execution.checkpoint_minutes)
 
         def remember(name: str, compute: Callable[[], list[Row]]) -> list[Row]:
-            path = parts / f"{name}.jsonl.gz"
+            path = measuring.part_path(folder, name)
             if self._lead(path.exists):
                 return self._lead(files.read_lines, path)
             self._journal.check_together()
@@ -133,17 +123,10 @@ class Evaluations:
         examiner = Examiner(
             policy, self._host.grader, plan.sampling, plan.seed, plan.batch_size, remember
         )
-        stored, rows = measure(examiner)
-
-        def publish() -> None:
-            self._journal.attempt.write(folder / _COMPLETIONS, files.compress_lines(rows))
-            self._journal.attempt.write(folder / _RESULT, files.encode(stored))
-            shutil.rmtree(parts, ignore_errors=True)
-
-        self._lead(publish)
+        self._lead(measuring.publish, folder, *measure(examiner), self._journal.attempt.write)
 
     def _read(self, folder: Path) -> Stored:
-        path = folder / _RESULT
+        path = folder / RESULT
         return self._lead(lambda: files.read_json(path) if path.exists() else {})
 
     def _copy(self, source: Path, target: Path) -> None:

@@ -30,7 +30,7 @@ class Host:
     def __init__(
         self, root: RunRoot, specs: Sequence[RunSpec], lora: LoraConfig | None, adapters: int
     ) -> None:
-        """The specs must agree on the model and on `execution`."""
+        """The specs must have the same `pack_key`."""
         model, execution = specs[0].model, specs[0].execution
         on_cpu = execution.device == "cpu" or not torch.cuda.is_available()
         if on_cpu and execution.device == "gpu":
@@ -47,7 +47,7 @@ class Host:
         self.flat = runs_flat(self.base)
         # On a CPU the cores belong to the workers. Beside a GPU they are idle.
         graders = 1 if on_cpu else min(8, int(os.environ.get("OMP_NUM_THREADS", "1")))
-        self.grader = Grader(graders, execution.grader_timeout)
+        self.grader = Grader(graders, specs[0].evaluation.grader_timeout)
         self.engine = start_engine(
             self.base,
             self.chat.stop,

@@ -14,7 +14,8 @@ from sweeper.job.evaluations import Evaluations
 from sweeper.job.host import Host
 from sweeper.job.journal import Journal, Stop
 from sweeper.store.attempt import Attempt, Superseded
-from training.learner import OPTIMISER_FILE, Learner
+from sweeper.store.folder import OPTIMISER
+from training.learner import Learner
 from training.rewards import Reward
 from training.scoring import Scorer
 
@@ -26,8 +27,7 @@ class Job:
         self._journal = Journal(host, attempt)
         self._evaluations = Evaluations(host, self._journal)
         self._curve: list[Result] = []
-        self._saved_step: int = self._lead(lambda: max(self._folder.checkpoints(), default=0))
-        self._saved_at = time.monotonic()
+        self._saved_step, self._saved_at = 0, time.monotonic()
 
     def run(self) -> None:
         try:
@@ -36,6 +36,8 @@ class Job:
             self._journal.end(*stop.args)
         except Superseded:
             self._journal.end("interrupted")
+            if self._host.ranks.count > 1:  # the other ranks would wait for this one
+                raise
         except Exception as error:  # recorded as this run's failure, while the others go on
             self._journal.end("failed", describe(error), traceback.format_exc())
             if self._host.ranks.count > 1:
@@ -45,6 +47,7 @@ class Job:
 
     def _work(self) -> None:
         spec = self._spec
+        self._saved_step = self._lead(self._folder.resume_step, spec.train.steps)
         self._journal.begin(self._saved_step)
         self._journal.check_together()
         self._evaluations.start_base(spec.primary.name)
@@ -116,7 +119,7 @@ class Job:
     def _prune(self) -> None:
         """Evaluated steps keep their adapter. Only a resume needs an optimiser."""
         for step in self._folder.checkpoints():
-            optimiser = self._folder.checkpoint(step) / OPTIMISER_FILE
+            optimiser = self._folder.checkpoint(step) / OPTIMISER
             if self._saved_step == step < self._spec.train.steps or not optimiser.exists():
                 continue
             if step in self._spec.schedule or self._folder.was_evaluated(step):

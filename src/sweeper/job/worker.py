@@ -8,12 +8,12 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sweeper.launch.signals import CAUSES
-from sweeper.store.attempt import Attempt, Superseded
+from sweeper.store.attempt import Attempt
 from sweeper.store.root import RunRoot
 
 if TYPE_CHECKING:
@@ -35,12 +35,8 @@ def main(root_path: str, pack: str, *offers: str) -> None:
     specs = [attempt.folder.spec for attempt in attempts]
     try:
         host = Host(root, specs, lora_config(specs[0].train.lora), int(pack))
-    except Exception as error:  # no run can start, and each must say why
-        for attempt in filter(Attempt.take, attempts):
-            with suppress(Superseded):
-                attempt.report(True, state="failed", cause=describe(error))
-                attempt.folder.note(f"failed: {describe(error)}")
-        raise
+    except Exception as error:  # the supervisor quotes the last line
+        sys.exit(traceback.format_exc() + describe(error))
     gc.freeze()
     gc.enable()
 

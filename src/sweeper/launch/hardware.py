@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+_IDLE_BELOW_MIB = 2048
+
 
 def cores() -> int:
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
@@ -27,14 +29,16 @@ def free_memory() -> int:
 
 
 def gpus() -> list[str]:
-    """Each as `CUDA_VISIBLE_DEVICES` names it."""
+    """Those that `CUDA_VISIBLE_DEVICES` names, or else the idle ones, or else all."""
     if not shutil.which("nvidia-smi"):
         return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    query = ["nvidia-smi", "--query-gpu=uuid,memory.used", "--format=csv,noheader,nounits"]
     reply = subprocess.run(query, capture_output=True, text=True, check=False)
     if reply.returncode:
         return []
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return reply.stdout.split()
-    return [name for name in visible.split(",") if name.strip() not in ("", "-1")]
+    if visible is not None:
+        return [name for name in visible.split(",") if name.strip() not in ("", "-1")]
+    used = dict(line.split(", ") for line in reply.stdout.splitlines())
+    idle = [gpu for gpu, mib in used.items() if mib.isdecimal() and int(mib) < _IDLE_BELOW_MIB]
+    return idle or list(used)

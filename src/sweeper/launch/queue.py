@@ -13,7 +13,7 @@ from evaluation.errors import InputError
 from sweeper.plan.planner import Plan
 from sweeper.spec import RunSpec
 from sweeper.store.attempt import Attempt, Superseded
-from sweeper.store.folder import LIVE, RunFolder, Status
+from sweeper.store.folder import DAMAGE, LIVE, RunFolder, Status
 from sweeper.store.owners import Owner, Presence
 from sweeper.store.root import RunRoot
 
@@ -25,6 +25,8 @@ class Entry:
     latest: int
     action: str
     """new, resume, evaluate, finished, stopped, queued or running."""
+    other_goal: bool
+    """Whether the run was last launched with other evaluation settings."""
 
     @property
     def due(self) -> bool:
@@ -37,7 +39,7 @@ def survey(plan: Plan) -> list[Entry]:
         folder = plan.root.folder(spec.id)
         latest = folder.latest_attempt()
         action = _action(spec, folder, folder.status(presence, latest)) if latest else "new"
-        entries.append(Entry(spec, folder, latest, action))
+        entries.append(Entry(spec, folder, latest, action, _other_goal(spec, folder)))
     return entries
 
 
@@ -51,7 +53,10 @@ def reserve(plan: Plan, entries: list[Entry]) -> tuple[list[Attempt], Path]:
     for entry in entries:
         with suppress(Superseded):  # another launch was quicker
             if entry.due:
-                attempt = Attempt.open(entry.folder, entry.latest, owner, launch)
+                # A folder of its own: `entry.folder` remembers the settings that this replaces.
+                attempt = Attempt.open(root.folder(entry.spec.id), entry.latest, owner, launch)
+                if entry.other_goal:
+                    attempt.report(curve=[], alerts=[])
                 attempt.freeze(entry.spec)
                 attempts.append(attempt)
     root.enrol(plan.name, (spec.id for spec in plan.runs))
@@ -60,21 +65,33 @@ def reserve(plan: Plan, entries: list[Entry]) -> tuple[list[Attempt], Path]:
 
 def _action(spec: RunSpec, folder: RunFolder, status: Status) -> str:
     if status.state in LIVE:
+        if _other_goal(spec, folder):
+            raise InputError(
+                f"{spec.id} is {status.state} with other evaluation settings. Repeat this command "
+                "once it has ended, or cancel it first: its checkpoints serve both."
+            )
         return status.state
     if status.state == "finished" and status.goal == spec.goal and folder.is_whole():
         return "finished"
-    if status.state == "stopped" and _same_patience(spec, folder.spec):
+    if status.state == "stopped" and status.goal == spec.goal and _same_patience(spec, folder.spec):
         return "stopped"
-    saved = folder.checkpoints()
-    if lost := [
-        step for step in spec.schedule[1:] if saved and step < saved[-1] and step not in saved
-    ]:
+    newest, saved = folder.resume_step(spec.train.steps), folder.checkpoints()
+    if lost := [step for step in spec.schedule[1:] if step < newest and step not in saved]:
         raise InputError(
             f"{spec.id} has passed step {lost[0]} and kept no checkpoint there, so it cannot be "
             f"evaluated every {spec.evaluation.every} steps. Use a multiple of "
             f"eval.every={folder.spec.evaluation.every}, or another root."
         )
-    return "evaluate" if spec.train.steps in saved else "resume"
+    return "evaluate" if newest == spec.train.steps else "resume"
+
+
+def _other_goal(spec: RunSpec, folder: RunFolder) -> bool:
+    try:
+        return folder.spec.goal != spec.goal
+    except InputError:
+        raise
+    except DAMAGE:  # as while another launch is writing it
+        return False
 
 
 def _same_patience(wanted: RunSpec, stored: RunSpec) -> bool:

@@ -55,7 +55,7 @@ def divide_machine(specs: Sequence[RunSpec]) -> list[Slot]:
 
 def pack_key(spec: RunSpec) -> str:
     """Runs with the same key can share a process."""
-    return digest(spec.model, spec.train.lora, spec.execution)
+    return digest(spec.model, spec.train.lora, spec.execution, spec.evaluation.grader_timeout)
 
 
 def pack_size(spec: RunSpec, auto: int) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sweeper.launch.processes import Worker
 from sweeper.launch.signals import CAUSES
-from sweeper.launch.slots import AUTO_PACK, divide_machine, pack_key, pack_size
+from sweeper.launch.slots import AUTO_PACK, Slot, divide_machine, pack_key, pack_size
 from sweeper.store.attempt import Attempt, Superseded
 from sweeper.store.folder import LIVE
 
@@ -22,6 +22,7 @@ class Supervisor:
     def __init__(self, attempts: Sequence[Attempt], code: Path) -> None:
         self._attempts, self._code = list(attempts), code
         self._free = divide_machine([attempt.folder.spec for attempt in attempts])
+        self._suspect: list[Slot] = []
         self._workers: list[Worker] = []
         self._waiting: deque[tuple[list[Attempt], int]] = deque()
         self._offer(self._attempts)
@@ -82,23 +83,31 @@ class Supervisor:
             if code is None:
                 continue
             self._workers.remove(worker)
-            self._free.append(worker.slot)
             if code and not stopping:
                 self._recover(worker, code)
+            else:
+                self._free.append(worker.slot)
 
     def _recover(self, worker: Worker, code: int) -> None:
         """A crash takes a whole pack down. Its runs go on alone, which finds the one to blame."""
         own = [attempt for attempt in worker.attempts if attempt.worker() in worker.pids]
         untaken = [attempt for attempt in worker.attempts if not attempt.worker()]
-        lost = [attempt for attempt in own or untaken if _open(attempt)]
-        if own and untaken:
+        if own or self._workers:
             self._waiting.append((untaken, worker.pack))
+        if not own and self._workers:  # it could not start, perhaps as its GPU is in use
+            self._suspect.append(worker.slot)
+            return
+        self._free.append(worker.slot)
+        if not own:  # no slot does better, so the fault lies with the runs
+            self._free, self._suspect = self._free + self._suspect, []
+        lost = [attempt for attempt in own or untaken if _open(attempt)]
         words = worker.last_words()
         if code < 0:
             hint = ", as when memory runs out" * (code == -signal.SIGKILL)
             cause = f"its worker was killed by {signal.Signals(-code).name}{hint}"
         else:
-            cause = f"its worker crashed: {words.splitlines()[-1] if words else code}"
+            fate = "crashed" if own else "could not start"
+            cause = f"its worker {fate}: {words.splitlines()[-1] if words else code}"
         for attempt in lost:
             with suppress(OSError, Superseded):
                 attempt.folder.note(f"{cause}\n{words}")

@@ -126,6 +126,8 @@ class Grid:
             raise InputError(
                 f"'{key}' has no effect here. Use root=, cluster= and slurm.* instead."
             )
+        if key.partition(".")[0] == "search":
+            raise InputError(f"'{key}' has no effect on a sweep. Use `sweeper search`.")
         by_hydra = typed != key or key in self._groups or override.is_hydra_override()
         if not override.is_sweep_override():
             return Axis(key, [override.input_line or typed], [override.value()], by_hydra)
@@ -138,6 +140,10 @@ class Grid:
             raise InputError(f"'{key}' must have from 1 to {MAX_CELLS:,} values, a sweep's limit.")
         values = list(override.sweep_iterator(Transformer.encode))
         return Axis(key, [f"{typed}={text}" for text in texts], values, by_hydra)
+
+
+def key_of(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
 
 
 def _keys(tree: dict[str, Any], prefix: str = "") -> Iterator[str]:

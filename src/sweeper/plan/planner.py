@@ -11,7 +11,7 @@ from evaluation.errors import InputError
 from evaluation.grading import GRADER_VERSION
 from evaluation.settings import digest
 from sweeper.plan.datasets import Datasets, freeze_datasets
-from sweeper.plan.grid import Cell, Grid
+from sweeper.plan.grid import Cell, Grid, key_of
 from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.inputs import Inputs
 from sweeper.plan.probe import freeze_probe
@@ -104,6 +104,7 @@ def _freeze(
         seed=config.eval.seed,
         batch_size=config.eval.batch_size,
         grader=GRADER_VERSION,
+        grader_timeout=config.grader_timeout,
         benchmarks=datasets.benchmarks,
         probe=probe,
         probe_problems=probe_problems,
@@ -120,9 +121,9 @@ def _freeze(
         evaluation=evaluation,
         execution=config.run,
         wandb=config.wandb,
-        overrides=[*flags, *(s for s in cell.overrides if _key(s) not in ("root", "dry_run"))],
+        overrides=[*flags, *(s for s in cell.overrides if key_of(s) not in ("root", "dry_run"))],
     )
-    identity = digest(spec.settings, reward.target, spec.seed)
+    identity = digest(spec.settings, spec.seed)
     return spec.model_copy(update={"id": f"{_label(reward)}-s{spec.seed}-{identity}"})
 
 
@@ -131,14 +132,10 @@ def _label(reward: RewardSpec) -> str:
     return re.sub(r"[^\w.]+", "_", reward.name + axis.removesuffix(".0"), flags=re.ASCII)[:48]
 
 
-def _key(setting: str) -> str:
-    return setting.lstrip("+~").partition("=")[0]
-
-
 def _default_name(grid: Grid, cell: Cell) -> str:
     """More rewards or seeds join the same sweep. Another model, task or recipe starts a new one."""
     fixed = [axis.settings[0] for axis in grid.axes if len(axis.settings) == 1]
-    changes = sorted(s for s in fixed if _key(s).partition(".")[0] in _EXPERIMENT_KEYS)
+    changes = sorted(s for s in fixed if key_of(s).partition(".")[0] in _EXPERIMENT_KEYS)
     parts = (
         cell.choices["profile"],
         cell.choices.get("experiment"),

@@ -1,5 +1,6 @@
 """Freezing and checking a cell's reward."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,12 @@ def freeze_reward(
     files = reward_code.own_files(target, folders)
     with validated("reward."):
         reward = reward_code.build(target, options)
+    try:
+        json.dumps(options, allow_nan=False)
+    except ValueError:
+        raise InputError(
+            f"An option of reward={name} is nan or inf, which a run cannot store. Use a number."
+        ) from None
     if isinstance(reward, FunctionReward):
         # 1 and 1.0 are one setting, and so one run.
         options = {

@@ -77,6 +77,7 @@ class Config(Settings):
     name: Text | None
     dry_run: bool
     holdout: int = Field(ge=0)
+    grader_timeout: float = Field(gt=0)
     launcher: Literal["local", "slurm"]
     model: ModelSettings
     data: dict[str, Annotated[TableSource | ChainSource, Field(discriminator="kind")]] = Field(

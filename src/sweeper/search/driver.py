@@ -40,7 +40,11 @@ class Search:
         self._first = self._trial_plan(first)
         for dimension in self._space:
             for value in dimension.extremes[1:]:
-                self._trial_plan(first | {dimension.key: value})
+                if _keys(self._trial_plan(first | {dimension.key: value})) != _keys(self._first):
+                    raise InputError(
+                        f"'{dimension.key}' changes how trials are evaluated, so they could not be "
+                        "compared. Leave it out, or fix what it decides, such as eval.max_tokens."
+                    )
         judged_by = self._settings.model_dump(include={"objective", "tolerance", "sampler_seed"})
         runs = [(spec.id, spec.goal) for spec in self._first.runs]
         self._identity = digest(repr(self._space), judged_by, runs)
@@ -61,7 +65,7 @@ class Search:
                 for trial in trials:
                     if trial.number not in self._running:
                         self._begin(study, trial)
-                self._review(at_once=True)
+                # Launch before judging: another search may have left its results in these runs.
                 running = list(self._running.values())
                 launched = self._advance([one.plan for one in running], self._review)
                 for one, was_due in zip(running, launched, strict=True):
@@ -88,7 +92,7 @@ class Search:
         runs = {run.folder.id: run for run in look(folders)}
         for number, trial in list(self._running.items()):
             own = [runs[folder.id] for folder in trial.folders]
-            if trial.launches and any(run.status.state == "cancelled" for run in own):
+            if any(run.status.state == "cancelled" for run in own):
                 raise KeyboardInterrupt
             trial.review(own)
             if trial.ended:
@@ -160,6 +164,10 @@ class Search:
 
     def _plan(self, overrides: Sequence[str], seeds: Sequence[int]) -> Plan:
         return make_plan(self._app, [*overrides, _seeds(seeds)], True, preflight)
+
+
+def _keys(plan: Plan) -> dict[str, str]:
+    return plan.runs[0].keys
 
 
 def _overrides(parameters: dict[str, Any]) -> list[str]:

@@ -112,8 +112,8 @@ class Attempt:
         """Publish the folder that `fill` writes, once it and the rows before it are on disk."""
         self.check_owned()
         draft = self._staging / f"checkpoint-{step}"
-        draft.mkdir()
         try:
+            draft.mkdir()
             fill(draft)
             for path in [*draft.iterdir(), draft, *self.path.glob("metrics.jsonl")]:
                 files.flush(path)
@@ -122,6 +122,9 @@ class Attempt:
             target.parent.mkdir(exist_ok=True)
             draft.rename(target)
             files.flush(target.parent)
+        except Exception:  # whatever a writer raises when its folder is taken away
+            self.check_owned()
+            raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

@@ -11,6 +11,7 @@ from sweeper.spec import FORMAT_VERSION, RunSpec
 from sweeper.store.files import numbered, read_json, read_lines
 from sweeper.store.owners import Owner, Presence
 
+RESULT, COMPLETIONS, OPTIMISER = "result.json", "completions.jsonl.gz", "optimizer.pt"
 LIVE = ("queued", "running")
 DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError)
 """What reading a damaged run folder raises."""
@@ -71,10 +72,7 @@ class RunFolder:
         try:
             stored = read_json(self.attempt(attempt) / "status.json")
             return Status(**{**stored, "owner": Owner(**stored["owner"])})
-        except (
-            FileNotFoundError,
-            ValueError,
-        ):  # heartbeats are not flushed, so a crash can tear one
+        except (FileNotFoundError, ValueError):  # a crash can tear a heartbeat
             return Status("interrupted", cause="its status file is missing or damaged")
 
     def status(self, presence: Presence, attempt: int | None = None) -> Status:
@@ -108,6 +106,21 @@ class RunFolder:
     def checkpoints(self) -> list[int]:
         return numbered(self.path / "checkpoints")
 
+    def resume_step(self, steps: int) -> int:
+        """Where a run of this many steps goes on. Refuses if that would not be the same run."""
+        saved = max(self.checkpoints(), default=0)
+        evaluated = [int(path.parent.name) for path in self.path.glob(f"evaluations/*/*/{RESULT}")]
+        if 0 < saved < steps and not (self.checkpoint(saved) / OPTIMISER).exists():
+            lack = f"its newest checkpoint, {saved}, has no optimiser state"
+        elif max(evaluated, default=0) > saved:
+            lack = f"it was evaluated at step {max(evaluated)}, but that checkpoint is gone"
+        else:
+            return saved
+        raise InputError(
+            f"{self.id} cannot go on: {lack}. Restore {self.path / 'checkpoints'}, or move the "
+            "run's folder away to train it anew."
+        )
+
     def evaluation(self, benchmark: str, step: int) -> Path:
         """The folder of one result, under the run's present evaluation settings."""
         return self.path / "evaluations" / f"{benchmark}-{self._keys[benchmark]}" / str(step)
@@ -116,7 +129,7 @@ class RunFolder:
         """Whether the settings can be read and every scheduled evaluation is there."""
         try:
             due = (self.evaluation(self.spec.primary.name, step) for step in self.spec.schedule)
-            return all((folder / "result.json").exists() for folder in due)
+            return all((folder / RESULT).exists() for folder in due)
         except InputError:
             raise
         except DAMAGE:
@@ -128,7 +141,7 @@ class RunFolder:
     def results(self) -> list[dict[str, Any]]:
         """The complete results of each benchmark and of the probe."""
         paths = (
-            self.evaluation(name, step) / "result.json"
+            self.evaluation(name, step) / RESULT
             for name in self._keys
             for step in numbered(self.evaluation(name, 0).parent)
         )
@@ -136,7 +149,7 @@ class RunFolder:
 
     def completions(self, benchmark: str, step: int) -> list[dict[str, Any]]:
         """Rows of problem (its number), sample, text, answer, correct, tokens and more."""
-        return read_lines(self.evaluation(benchmark, step) / "completions.jsonl.gz")
+        return read_lines(self.evaluation(benchmark, step) / COMPLETIONS)
 
     @cached_property
     def _keys(self) -> dict[str, str]:

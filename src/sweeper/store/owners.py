@@ -27,10 +27,25 @@ class Owner:
     root: str
     """The run root that it works on. A copy of that root has no owner."""
     job: str | None = None
+    """The SLURM job that sweeper submitted for the run."""
+    allocation: str = ""
+    """JOB/RESTARTS, for a process inside any SLURM job."""
 
     @classmethod
     def this_process(cls, root: Path, job: str | None = None) -> "Owner":
-        return cls(socket.gethostname(), os.getpid(), _born(psutil.Process()), str(root), job)
+        born = _born(psutil.Process())
+        return cls(socket.gethostname(), os.getpid(), born, str(root), job, _allocation())
+
+
+def _allocation() -> str:
+    job = os.environ.get("SLURM_JOB_ID")
+    return f"{job}/{os.environ.get('SLURM_RESTART_COUNT', '0')}" if job else ""
+
+
+def _was_requeued(allocation: str) -> bool:
+    """Whether this process runs in a later life of that job."""
+    ours = _allocation()
+    return allocation != ours and allocation.partition("/")[0] == ours.partition("/")[0]
 
 
 def _born(process: psutil.Process) -> float:
@@ -62,6 +77,8 @@ class Presence:
             return False
         if owner.job and self.jobs is not None:
             return owner.job in self.jobs
+        if _was_requeued(owner.allocation):
+            return False
         if owner.job or owner.host != socket.gethostname():
             return time.time() - last_seen < SILENCE_SECONDS
         try:
