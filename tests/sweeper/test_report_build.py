@@ -25,7 +25,7 @@ def names(folder):
 def test_a_report_has_every_file_and_a_later_one_leaves_none_stale(tmp_path):
     runs = [make_run(), make_run("target", COLLAPSED, options={"ratio": 0.5})]
     report = write_report(runs, tmp_path, ["x cannot be read"])
-    tables = "main_results", "summary", "collapse", "savings", "target_ratio"
+    tables = "main_results", "summary", "collapse", "savings", "target_ratio", "early_warning"
     figures = "curves", "tradeoff", "training_length", "advantage_mass", "controller"
     assert names(tmp_path) >= {
         *(f"{name}.{end}" for name in tables for end in ("md", "csv", "tex")),

@@ -12,6 +12,7 @@ def test_a_real_sweep_fills_every_table_and_figure(tmp_path):
     (out,) = tmp_path.glob("sweeps/*/report")
     figures = {path.stem for path in out.glob("figures/*.pdf")}
     assert figures >= {"curves", "tradeoff", "training_length", "advantage_mass", "controller"}
+    assert (out / "early_warning.tex").exists()
     assert "Level 5" in (out / "savings.md").read_text()
     assert (out / "index.html").read_text().count('<div class="answers">') == 2
 

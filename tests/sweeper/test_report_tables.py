@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from factories import COLLAPSED, SLIDING, STABLE, make_imported, make_run
+from sweeper.report.early_warning import early_warning
 from sweeper.report.finding import findings, headline
 from sweeper.report.latex import latex
 from sweeper.report.main_results import main_results
@@ -19,6 +20,23 @@ from sweeper.report.verdicts import collapse
 
 def rows(build, *runs):
     return list(csv.DictReader(csv_text(build(*studies_of(runs))).splitlines()))
+
+
+def test_the_early_warning_gives_its_lead_and_needs_a_base():
+    shapes = (
+        [90, 87, 86, 80, 80, 80, 80],
+        [90, 70, 70, 70, 70, 70, 70],
+        [90, 87, *[92] * 5],
+        [90] * 7,
+    )
+    found = rows(early_warning, *(make_run(accuracies=a, seed=n) for n, a in enumerate(shapes)))
+    assert [(row["warning_step"], row["damage_step"], row["lead_steps"]) for row in found] == [
+        ("10", "30", "20"),
+        ("10", "10", "0"),
+        ("10", "", ""),
+        ("", "", ""),
+    ]
+    assert early_warning(*studies_of([make_imported("late", {100: 90, 200: 50})])) is None
 
 
 def test_the_summary_counts_every_run_and_averages_the_finished():

@@ -5,10 +5,11 @@ import time
 import traceback
 from typing import Any
 
-from evaluation.collapse import dropped, judge
+from evaluation.collapse import judge
 from evaluation.errors import InputError
 from evaluation.results import Result
 from evaluation.selection import shown_checkpoints
+from evaluation.warning import damage_step, warning_step
 from sweeper import reward_code
 from sweeper.job.evaluations import Evaluations
 from sweeper.job.host import Host
@@ -138,8 +139,10 @@ class Job:
         onset = judge(self._accuracies(), spec.schedule, finished=False).onset
         if onset is not None:
             self._journal.alert(f"dropped at step {onset}", now)
-        elif dropped(base, latest.accuracy):
-            self._journal.alert("over five points below base", now)
+        elif damage_step(curve) == latest.step:
+            self._journal.alert(f"over five points below base at step {latest.step}", now)
+        elif warning_step(curve) == latest.step:
+            self._journal.alert(f"warning: below base at step {latest.step}", now)
         patience = spec.execution.stop_collapsed_after
         collapsed_for = sum(onset is not None and result.step >= onset for result in curve)
         if patience and collapsed_for >= patience and step < spec.train.steps:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from evaluation.flags import onset_drop
+from evaluation.warning import warning_step
 from sweeper.report.study import Study, studies_of
 from sweeper.runs import Run
 
@@ -34,6 +35,7 @@ def _run(study: Study, run: Run) -> dict[str, Any]:
         "label": study.label(run),
         "reason": run.judgement.reason,
         "drop": None if run.onset is None else asdict(onset_drop(run.curve, run.onset)),
+        "warning": warning_step(run.curve) if run.result(run.primary, 0) else None,
         "flags": [asdict(flag) for flag in study.flags(run)],
         "shown": [asdict(shown) for shown in run.shown],
         "notes": run.notes,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from sweeper.report.early_warning import early_warning
 from sweeper.report.main_results import main_results
 from sweeper.report.monitorability import monitorability
 from sweeper.report.savings import savings
@@ -17,6 +18,7 @@ TABLES: list[Callable[[Study], Table | None]] = [
     main_results,
     summary,
     monitorability,
+    early_warning,
     target_ratio,
     savings,
     search_front,
