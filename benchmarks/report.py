@@ -18,7 +18,7 @@ SEEDS = 5
 
 
 def write_runs(root: Path, count: int) -> None:
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("src", "tests")]
     from factories import make_sweep, write_run
 
     changes = {"train.steps": 1200, "evaluation.every": 200}
