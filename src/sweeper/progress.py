@@ -16,6 +16,9 @@ from sweeper.store.folder import DAMAGE, LIVE, RunFolder, Status
 from sweeper.store.owners import Presence
 
 _BARS = "▁▂▃▄▅▆▇█"
+_CURVE_POINTS = 12
+_FEWEST_CURVE_POINTS = 4
+_SPARE_HASH_DIGITS = 8
 _STYLES = {"failed": "red", "damaged": "red", "finished": "green", "running": "cyan"}
 _HEADER = ("run", "state", "step", "accuracy", "tokens", "verdict", "left", "")
 
@@ -32,16 +35,17 @@ class Progress:
     def live(self) -> bool:
         return self.status.state in LIVE
 
-    def cells(self, curves: bool = False) -> list[str]:
+    def cells(self, points: int = 0) -> list[str]:
+        """Accuracy and tokens come with a curve of their last `points` evaluations."""
         status = self.status
         accuracy = tokens = ""
         if status.curve:
             _, accuracies, lengths = zip(*status.curve, strict=True)
             accuracy, tokens = f"{accuracies[-1]:.1f}%", f"{lengths[-1]:,.0f}"
-            if curves:
+            if points:
                 low = min(*accuracies, max(accuracies) - 20)  # so that noise does not look steep
-                accuracy = f"{accuracy:>6} {_sparkline(accuracies, low)}"
-                tokens = f"{tokens:>6} {_sparkline(lengths, 0)}"
+                accuracy = f"{accuracy:>6} {_sparkline(accuracies, low)[-points:]}"
+                tokens = f"{tokens:>6} {_sparkline(lengths, 0)[-points:]}"
         running = status.state == "running"
         alerts = status.alerts[-1:] if status.state != "finished" else []
         remarks = [status.cause if not self.live else status.activity * running, *alerts]
@@ -74,9 +78,22 @@ def _progress(folder: RunFolder, presence: Presence) -> Progress:
     return Progress(folder, status, spec.train.steps, judgement.verdict, judgement.onset)
 
 
-def table_lines(runs: Sequence[Progress], curves: bool = False) -> list[str]:
-    """Aligned by hand: Rich takes seconds to lay out a thousand rows."""
-    rows = [_HEADER, *(run.cells(curves) for run in runs)]
+def table_lines(runs: Sequence[Progress]) -> list[str]:
+    return _aligned([_HEADER, *(run.cells() for run in runs)])
+
+
+def _fitted(runs: Sequence[Progress], width: int) -> list[Sequence[str]]:
+    """Rows in which hashes, and then curves, give way until all but the remarks fit."""
+    shorter = [*range(_CURVE_POINTS, _FEWEST_CURVE_POINTS - 1, -1), 0]
+    for cut, points in [(None, _CURVE_POINTS), *((-_SPARE_HASH_DIGITS, n) for n in shorter)]:
+        rows = [_HEADER, *([run.folder.id[:cut], *run.cells(points)[1:]] for run in runs)]
+        if max(map(len, _aligned([row[:-1] for row in rows]))) <= width:
+            break
+    return rows
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """By hand: Rich takes seconds to lay out a thousand rows."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -120,7 +137,7 @@ class Display:
             news = run.status.state, len(run.status.curve), len(run.status.alerts)
             if self._said.get(run.folder.id, ("queued", 0, 0)) != news:
                 self._said[run.folder.id] = news
-                print("  ".join(filter(None, run.cells(curves=True))), flush=True)
+                print("  ".join(filter(None, run.cells(_CURVE_POINTS))), flush=True)
 
     def follow(self) -> None:
         """Until no run is live."""
@@ -140,13 +157,20 @@ class Display:
             runs = sorted(runs, key=lambda run: run.status.state not in ("running", "failed"))[
                 :room
             ]
-        header, *lines = table_lines(runs, curves=True)
-        styles = [
-            "yellow" if r.live and r.status.alerts else _STYLES.get(r.status.state, "")
-            for r in runs
-        ]
-        texts = map(Text, [header, *lines, tally(self.runs)], ["bold", *styles, "dim"])
-        return Group(*(_one_line(text) for text in texts))
+        width, spare = self._console.width, room - len(runs)
+        rows = _fitted(runs, width)
+        header, *lines = _aligned(rows)
+        texts = [Text(header, "bold")]
+        for run, line, (*_, remark) in zip(runs, lines, rows[1:], strict=True):
+            status = run.status
+            style = "yellow" if run.live and status.alerts else _STYLES.get(status.state, "")
+            # An alert or a cause gets a line of its own, where a mere activity is cut.
+            if len(line) > width and spare and remark not in ("", status.activity):
+                spare -= 1
+                texts.append(Text(line.removesuffix(remark).rstrip(), style))
+                line = f"  {remark}"
+            texts.append(Text(line, style))
+        return Group(*map(_one_line, [*texts, Text(tally(self.runs), "dim")]))
 
 
 def _one_line(text: Text) -> Text:
@@ -156,7 +180,7 @@ def _one_line(text: Text) -> Text:
 
 def _sparkline(values: Sequence[float], low: float) -> str:
     span = max(values) - low or 1
-    return "".join(_BARS[round(7 * (value - low) / span)] for value in values[-12:])
+    return "".join(_BARS[round(7 * (value - low) / span)] for value in values)
 
 
 def _duration(seconds: float) -> str:
