@@ -69,8 +69,8 @@ def _format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
-    """Read a table that must have `columns`. They also find a header that is below a title."""
+def read_table(path: Path, columns: Sequence[str] = (), likely: Sequence[str] = ()) -> Table:
+    """Read a table that must have `columns`. These and `likely` find a header below a title."""
     suffix = _format_suffix(path)
     if not path.exists():
         raise InputError(f"The file {path} is missing. Check the path.")
@@ -81,7 +81,7 @@ def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
     elif suffix in JSON_SUFFIXES:
         table = from_records(str(path), _json_records(path))
     else:
-        header, rows, delimiter = read_delimited(str(path), _text(path), columns)
+        header, rows, delimiter = read_delimited(str(path), _text(path), [*columns, *likely])
         records = ((row.line, dict(zip(header, row.cells, strict=False))) for row in rows)
         table = from_records(str(path), records)
         table = replace(table, columns=list(filter(None, header)), delimiter=delimiter)

@@ -211,3 +211,13 @@ def test_where_the_report_goes(tmp_path, monkeypatch, capsys):
     assert not list(tmp_path.rglob("report.json"))
     command("runs", "--name", "first")
     assert (tmp_path / "runs/sweeps/first/report/report.json").exists()
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["step;loss;acc\n0;1;55,5\n100;1;20", "Step;a - acc;a - acc__MIN\n0;55,5;55,5\n100;20;20"],
+    ids=["table", "chart export"],
+)
+def test_a_title_of_several_cells_is_not_the_header(tmp_path, table):
+    [run] = load(tmp_path, f"Run 12;exported on Monday;\n;;\n{table}")
+    assert points(run) == [(0, 55.5), (100, 20.0)]

@@ -9,15 +9,14 @@ from evaluation.tabular import Table, from_records, read_table
 from sweeper.collect.columns import Columns
 from sweeper.collect.folders import Collected
 from sweeper.collect.imported import import_runs
-from sweeper.collect.logs import Log, read_logs
+from sweeper.collect.logs import STEP_NAMES, Log, read_logs
 
 TRAINER_STATE = "trainer_state.json"
 
 
 def read_file(path: Path, columns: Columns) -> Collected:
-    # A JSON file has no header to find, and a trainer state keeps its columns one level down.
-    findable = [columns.step] if columns.step and ".json" not in path.name.lower() else []
-    table = read_table(path, findable)
+    named = filter(None, [columns.step, columns.accuracy])
+    table = read_table(path, likely=[*named, *STEP_NAMES])
     name = Path(path.name.removesuffix(".gz")).stem
     if len(table.rows) == 1 and isinstance(rows := table.rows[0].get("log_history"), list):
         table = from_records(f"{path} (log_history)", enumerate(rows, 1))
