@@ -49,7 +49,8 @@ def examine(app: HydraApp, overrides: list[str]) -> Iterator[Finding]:
         yield Finding("inputs", "FAIL", str(error))
         return
     spec = plan.runs[0]
-    sets = ", ".join(f"{s.name} ({s.size:,})" for s in (spec.data, *spec.evaluation.benchmarks))
+    data, *scored = (f"{s.name} ({s.size:,})" for s in (spec.data, *spec.evaluation.benchmarks))
+    sets = f"trains on {data}; is scored on {', '.join(scored)}"
     yield Finding("inputs", "ok", f"{spec.model.name} at {spec.model.revision}; {sets}")
     yield from (Finding("inputs", "note", note) for note in plan.notes)
     yield _attempt("launch", lambda: _launch(plan))
@@ -123,5 +124,5 @@ def _disk(plan: Plan) -> tuple[Level, str]:
     ) * spec.evaluation.sampling.max_tokens
     needed = len(plan.runs) * ((len(spec.schedule) + 4) * adapter + texts)
     free = shutil.disk_usage(plan.root.path).free
-    figures = f"about {needed / 1e9:.2f} GB needed, {free / 1e9:,.0f} GB free in {plan.root.path}"
+    figures = f"about {needed / 1e6:,.0f} MB needed, {free / 1e6:,.0f} MB free in {plan.root.path}"
     return ("ok", figures) if needed < free else ("FAIL", f"{figures}. Choose another root=.")

@@ -38,9 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        print(
-            f"sweeper: {error}\nMend that and repeat the command; nothing is lost.", file=sys.stderr
-        )
+        advice = "Mend that and repeat the command. Runs go on from their last checkpoint."
+        print(f"sweeper: {error}\n{advice}", file=sys.stderr)
         return 1
 
 

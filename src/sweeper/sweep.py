@@ -99,13 +99,14 @@ def finish(root: RunRoot, sweep: str, folders: Sequence[RunFolder]) -> int:
     """Report on the sweep, and give the exit status for these of its runs."""
     from sweeper.conclusion import conclude
 
-    conclude(root, sweep)
-    runs = look(folders)
-    failed = [run for run in runs if run.status.state in ("failed", "interrupted", "damaged")]
-    for run in failed:
-        print(f"{run.folder.id} {run.status.state}: {run.status.cause}", file=sys.stderr)
-    if failed:
-        print(f"For more: sweeper logs {failed[0].folder.id} {root.path}", file=sys.stderr)
+    failed = [r for r in look(folders) if r.status.state in ("failed", "interrupted", "damaged")]
+    try:
+        conclude(root, sweep)
+    finally:  # what stopped the runs, such as a full disk, may stop the report too
+        for run in failed:
+            print(f"{run.folder.id} {run.status.state}: {run.status.cause}", file=sys.stderr)
+        if failed:
+            print(f"For more: sweeper logs {failed[0].folder.id} {root.path}", file=sys.stderr)
     return 1 if failed else 0
 
 

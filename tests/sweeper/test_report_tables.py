@@ -22,7 +22,7 @@ def rows(build, *runs):
     return list(csv.DictReader(csv_text(build(*studies_of(runs))).splitlines()))
 
 
-def test_the_early_warning_gives_its_lead_and_needs_a_base():
+def test_the_early_warning_gives_its_lead_and_leaves_out_imported_curves():
     shapes = (
         [90, 87, 86, 80, 80, 80, 80],
         [90, 70, 70, 70, 70, 70, 70],
@@ -36,7 +36,7 @@ def test_the_early_warning_gives_its_lead_and_needs_a_base():
         ("10", "", ""),
         ("", "", ""),
     ]
-    assert early_warning(*studies_of([make_imported("late", {100: 90, 200: 50})])) is None
+    assert early_warning(*studies_of([make_imported("old", {0: 90, 200: 50})])) is None
 
 
 def test_the_summary_counts_every_run_and_averages_the_finished():

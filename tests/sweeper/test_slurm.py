@@ -129,6 +129,15 @@ def first_step_of_last_attempt(folder):
     return min(row["step"] for row in folder.rows() if row["attempt"] == folder.latest_attempt())
 
 
+def test_a_throttle_holds_across_submissions(cluster):
+    held = ["slurm.throttle=1", "+slurm.options.hold=true"]
+    first, second = (
+        re.search(r"as SLURM job (\d+)", cluster.submit(seeds, *held).stdout)[1]
+        for seeds in ("seed=1,2", "seed=1,2,3")
+    )
+    assert f"afterany:{first}" in call("squeue", "--noheader", "--format=%E", "-j", second)
+
+
 def test_a_double_submission_queues_nothing_twice_and_edits_change_nothing(cluster, undisturbed):
     held = ["seed=42,43,44,45", "+slurm.options.hold=true", "slurm.gpus=1"]
     first = cluster.submit(*held).stdout

@@ -78,7 +78,9 @@ def _read(source: str, columns: Columns, sweep: str | None) -> Collected:
         return read_file(path / TRAINER_STATE, columns)
     if segments := segment_paths(path):
         return read_offline(segments, columns, sweep)
-    raise InputError(f"There are no runs in {path}. Name a run root, a wandb folder or a file.")
+    raise InputError(
+        f"There are no runs in {path}. Name a run root, a wandb folder, or files: DIR/*.csv"
+    )
 
 
 def _told_apart(same_id: Sequence[tuple[Run, str]]) -> list[Run]:

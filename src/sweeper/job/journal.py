@@ -93,6 +93,7 @@ class Journal:
 
     def show_curve(self, curve: list[list[float]]) -> None:
         self._progress["curve"] = curve
+        self._last_beat = 0.0  # news that should outlive a kill
 
     @_on_first_rank
     def alert(self, title: str, text: str) -> None:

@@ -3,7 +3,7 @@
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -47,10 +47,11 @@ def submit(plan: Plan, attempts: Sequence[Attempt], code: Path) -> list[str]:
     by_id, settings = {attempt.folder.id: attempt for attempt in attempts}, plan.config.slurm
     packs = _packs([spec for spec in plan.runs if spec.id in by_id])
     size, arrays = _max_array_size(), list[str]()
+    earlier = _live_arrays(plan, Presence().jobs or {}) if settings.throttle and packs else []
     for start in range(0, len(packs), size):
         tasks = [[spec.id for spec in pack] for pack in packs[start : start + size]]
-        # A throttle holds within one array, so a second one waits for the first.
-        after = arrays[-1:] if settings.throttle else []
+        # A throttle holds within one array, so each waits for the sweep's others.
+        after = (arrays[-1:] or earlier) if settings.throttle else []
         executor = _run_executor(plan, code, after)
         launch = attempts[0].status.launch
         try:
@@ -89,12 +90,8 @@ def submit_report(plan: Plan, code: Path) -> str | None:
     root, settings = plan.root, plan.config.slurm
     record = root.sweep(plan.name) / "report-job.txt"
     with root.lock(plan.name):
-        statuses = [
-            folder.recorded_status(folder.latest_attempt()) for folder in root.folders(plan.name)
-        ]
         queue = Presence().jobs or {}
-        jobs = (status.owner.job for status in statuses if status.owner)
-        live = sorted({_array(job) for job in jobs if job and job in queue})
+        live = _live_arrays(plan, queue)
         if not live:
             return None
         earlier, *awaited = record.read_text().split() if record.exists() else [""]
@@ -113,6 +110,12 @@ def submit_report(plan: Plan, code: Path) -> str | None:
             ) from None
         record.write_text(" ".join([job.job_id, *live]))
         return job.job_id
+
+
+def _live_arrays(plan: Plan, queue: Container[str]) -> list[str]:
+    statuses = (f.recorded_status(f.latest_attempt()) for f in plan.root.folders(plan.name))
+    jobs = (status.owner.job for status in statuses if status.owner)
+    return sorted({_array(job) for job in jobs if job and job in queue})
 
 
 def _packs(specs: Sequence[RunSpec]) -> list[list[RunSpec]]:

@@ -107,7 +107,7 @@ class Supervisor:
             cause = f"its worker was killed by {signal.Signals(-code).name}{hint}"
         else:
             fate = "crashed" if own else "could not start"
-            cause = f"its worker {fate}: {words.splitlines()[-1] if words else code}"
+            cause = f"its worker {fate}: {words.splitlines()[-1] if words else f'status {code}'}"
         for attempt in lost:
             with suppress(OSError, Superseded):
                 attempt.folder.note(f"{cause}\n{words}")

@@ -37,7 +37,7 @@ class Report:
                 title = f"\n{one_line(chapter.study.title)} (in {chapter.folder})"
                 console.print(Text(title, "bold underline"))
             for table in chapter.tables:
-                if full or table.name in ALWAYS_PRINTED:
+                if table.rows and (full or table.name in ALWAYS_PRINTED):
                     print_table(console, table)
         for sentence in self.skipped:
             console.print(Text(one_line(sentence), "yellow"), soft_wrap=True)

@@ -8,7 +8,7 @@ from sweeper.runs import Run
 
 
 def early_warning(study: Study) -> Table | None:
-    runs = [run for run in study.runs if run.curve[1:] and run.curve[0].step == 0]
+    runs = [run for run in study.runs if run.spec and run.curve[1:] and run.curve[0].step == 0]
     if not runs:
         return None
     columns = [

@@ -134,7 +134,7 @@ def _cell(cell: Cell, kind: str, stacked: bool) -> str:
     if cell.spread and not stacked:
         text += rf" {{\scriptsize {escape(cell.spread)}}}"
     elif cell.spread:
-        lines = rf"{text}\\[-2pt]{{\tiny {escape(cell.spread)}}}"
+        lines = rf"{text}\\[-1pt]{{\tiny {escape(cell.spread)}}}"
         return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{lines}\end{{tabular}}"
     return rf"\raggedright {text}" if kind.startswith("p") else text
 

@@ -1,5 +1,6 @@
 """Putting a report's files in a folder, in place of the report that was there."""
 
+import errno
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ def replace_report(out: Path, contents: Mapping[str, bytes]) -> None:
         with FileLock(out / f"{MANIFEST}.lock"):
             _replace(out, contents)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # no fault of the input
+            raise OSError(error.errno, error.strerror, str(out)) from error
         raise InputError(f"The report cannot be written to {out}: {error}.") from error
 
 

@@ -67,6 +67,8 @@ def _widths(table: Table, stacked: bool, room: int | None) -> list[int]:
     for i, header in enumerate(_headers(table)):
         texts = [header, *(_text(row[i], stacked).plain for row in rows)]
         widths.append(max(cell_len(line) for text in texts for line in text.split("\n")))
+    headings = [word for section in table.sections for word in section.heading.split()]
+    widths[0] = max([widths[0], *map(cell_len, headings)])
     if room is None:
         return widths
     prose = [i for i, column in enumerate(table.columns) if column.prose]

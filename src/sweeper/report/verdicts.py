@@ -20,8 +20,10 @@ def collapse(study: Study) -> Table:
     caption = cells.caption(
         study,
         f"The onset is the first evaluation on {study.primary.title} more than five points below",
-        "the one before it, with no later recovery. Its drop is in points, with the 95% interval",
-        "paired over problems. A flag gives the points by which a benchmark ends below the base",
+        "the one before it, with no later recovery. Its drop is in points"
+        + ", with the 95% interval paired over problems" * bool(study.spec)
+        + ".",
+        "A flag gives the points by which a benchmark ends below the base",
         "model or the run's own peak, if that is more than five and any interval excludes zero.",
     )
     rows = [_row(study, run) for run in study.runs]
@@ -30,6 +32,8 @@ def collapse(study: Study) -> Table:
 
 def verdict_text(run: Run) -> str:
     reason = run.state if run.judgement.reason == "unfinished" else run.judgement.reason
+    if run.state == "imported" and not run.curve and len(run.history):
+        reason = "training accuracy needs --window"
     return f"{run.verdict} ({reason})" if reason else run.verdict
 
 

@@ -58,6 +58,7 @@ class Search:
         print(f"Search '{self._name}' in {self._root.path}: {settings.trials} trials", end=" ")
         print(f"of {len(settings.seeds)} seeds over {', '.join(d.key for d in self._space)}.")
         if self._config.dry_run:
+            print(*(f"  {d.key}: {d.extent}" for d in self._space), sep="\n")
             return 0
         with owned_journal(self._root.sweep(self._name)) as journal:
             study = Study(journal, settings, self._identity, self._config.train.steps)

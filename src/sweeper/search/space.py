@@ -74,6 +74,13 @@ class Dimension:
     def extremes(self) -> list[Any]:
         return [self.interval.start, self.interval.end] if self.interval else self.choices
 
+    @property
+    def extent(self) -> str:
+        if not self.interval:
+            return ", ".join(self.choices)
+        scale = ", on a log scale" * ("log" in self.interval.tags)
+        return f"{self.interval.start} to {self.interval.end}{scale}"
+
     def suggest(self, trial: Trial) -> Any:
         if not self.interval:
             return trial.suggest_categorical(self.key, self.choices)

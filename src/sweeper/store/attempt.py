@@ -41,14 +41,15 @@ class Attempt:
             "queued", owner, launch, time.time(), last.step, curve=last.curve, alerts=last.alerts
         )
         draft = folder.path / "attempts" / f".{uuid.uuid4().hex}"
-        (draft / "staging").mkdir(parents=True)
-        (draft / "status.json").write_bytes(files.encode(asdict(status)))
         try:
+            (draft / "staging").mkdir(parents=True)
+            (draft / "status.json").write_bytes(files.encode(asdict(status)))
             draft.rename(folder.attempt(after + 1))
         except OSError as error:
-            shutil.rmtree(draft)
+            shutil.rmtree(draft, ignore_errors=True)
             if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
                 raise Superseded(folder.id) from None
+            error.filename = error.filename or str(folder.path)
             raise
         for earlier in range(1, after + 1):
             _discard(folder.attempt(earlier) / "staging")
