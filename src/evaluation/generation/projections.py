@@ -11,6 +11,7 @@ from torch.nn.functional import linear
 from transformers import PreTrainedModel
 
 _MERGE_BELOW_PARAMETERS = 4_000_000
+_HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 Update = tuple[torch.Tensor, ...]
 """One layer's merged weight, or its two transposed LoRA factors."""
 
@@ -79,10 +80,21 @@ class _Merged(_Routed):
 
 class _Factored(_Routed):
     def forward(self, states: torch.Tensor) -> torch.Tensor:
-        output, start = linear(states, self.weight, self.bias), 0
+        output, start = _linear(states, self.weight, self.bias), 0
         for size, update in zip(self.routing.sizes, self.routing.updates, strict=True):
             if factors := update.get(self.name):
                 lane = slice(start, start + size)
                 output[0, lane].addmm_(torch.mm(states[0, lane], factors[0]), factors[1])
             start += size
         return output
+
+
+def _linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """On an AMD CPU, oneDNN is up to twice as fast as the MKL that torch would choose.
+
+    Its rounding is a little coarser, which would take gradients too far from stock TRL's. So only
+    sampling uses it. The call is private to torch; the public one copies every weight.
+    """
+    if _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32:
+        return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+    return linear(states, weight, bias)
