@@ -30,7 +30,7 @@ def search_front(study: Study) -> Table | None:
         "The trials that no other beats on both accuracy and tokens, and the winner.",
         _basis(search),
         "The winner (*) has the fewest tokens among the trials with no collapse and accuracy",
-        f"within {search.tolerance:g} points of the base model. Selection flatters these figures.",
+        f"at most {search.tolerance:g} below the base model's. Selection flatters these figures.",
     )
     saved = sum(trial.steps_saved for trial in search.trials)
     planned = sum(trial.steps_planned for trial in search.trials)
@@ -52,7 +52,8 @@ def search_importance(study: Study) -> Table | None:
     rows = [[Cell.of(key), Cell(f"{x:.2f}", (x,))] for key, x in study.search.importance.items()]
     caption = (
         "Each setting's share in telling the best quarter of the complete trials from the rest "
-        "(PED-ANOVA). With a few dozen trials it is a rough guide."
+        "(PED-ANOVA). With a few dozen trials it is a rough guide. A setting is left out if only "
+        "one of its values escaped pruning."
     )
     return Table("search_importance", "Search: importance", caption, columns, [Section("", rows)])
 

@@ -54,11 +54,17 @@ class Study:
 
     def importance(self) -> dict[str, float]:
         """By PED-ANOVA, for the cost that the winner is chosen by. Empty with too few trials."""
-        if len(self.optuna.get_trials(states=[TrialState.COMPLETE])) < 4:
+        complete = self.optuna.get_trials(states=[TrialState.COMPLETE])
+        if len(complete) < 4:
+            return {}
+        # A setting whose other values were all pruned would get 0, though it matters most.
+        varied = [key for key in complete[0].params if len({t.params[key] for t in complete}) > 1]
+        if not varied:
             return {}
         shares = optuna.importance.get_param_importances(
             self.optuna,
             evaluator=optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25),
+            params=varied,
             target=lambda trial: trial.user_attrs["cost"],
         )
         return {key: float(share) for key, share in shares.items()}
