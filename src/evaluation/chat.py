@@ -1,7 +1,7 @@
 """How a model is spoken to: its tokenizer, its prompt and its stop tokens."""
 
 import json
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,6 @@ from transformers import AutoTokenizer
 from evaluation.completions import Reader
 from evaluation.errors import InputError
 from evaluation.settings import ModelSettings
-
-_REMEMBERED_PROMPTS = 2**13
 
 
 def stop_tokens(tokenizer: Any, declared: int | list[int] | None) -> frozenset[int]:
@@ -30,7 +28,6 @@ class Chat:
         declared = json.loads(generation.read_bytes()) if generation.exists() else {}
         self.stop = stop_tokens(self.tokenizer, declared.get("eos_token_id"))
         self.reader = Reader(self.tokenizer, self.stop, settings.think_open, settings.think_close)
-        self._prompt_tokens = lru_cache(_REMEMBERED_PROMPTS)(self._encode_prompt)
 
     @cached_property
     def think_opened(self) -> bool:
@@ -47,10 +44,8 @@ class Chat:
 
     def encode(self, problem: str, started: str = "") -> list[int]:
         """The prompt's tokens, followed by those of a reply that has been `started` for it."""
-        reply = self.tokenizer.encode(started, add_special_tokens=False) if started else []
-        return [*self._prompt_tokens(problem), *reply]
-
-    def _encode_prompt(self, problem: str) -> list[int]:
         # A chat template writes its own special tokens.
-        special = not self.settings.chat
-        return list(self.tokenizer.encode(self.render(problem), add_special_tokens=special))
+        prompt = self.tokenizer.encode(
+            self.render(problem), add_special_tokens=not self.settings.chat
+        )
+        return [*prompt, *self.tokenizer.encode(started, add_special_tokens=False)]

@@ -67,7 +67,7 @@ class Lane:
         rows = len(self._prompts)
         if layer == 0:
             room = self._width + min(_FIRST_ROOM, self._request.sampling.max_tokens)
-            self._allocate(key, self._width, room)
+            self._cache = self._allocate(key, room)
         for part, states in zip(self._cache[layer], (key, value), strict=True):
             part[:rows, :, : self._width] = states.unflatten(0, (rows, -1)).transpose(1, 2)
         return attend_causally(query, key, value, scale, rows)
@@ -108,14 +108,13 @@ class Lane:
             self._rearrange([parent for parent, _ in placed])
             self._aim()
 
-    def _allocate(self, like: torch.Tensor, filled: int, room: int) -> None:
-        """[layer, key or value, branch, head, position, channel]. The caller writes `filled`."""
+    def _allocate(self, like: torch.Tensor, room: int) -> torch.Tensor:
+        """[layer, key or value, branch, head, position, channel], for as many as can come to be."""
         most = sum(len(branch.members) for branch in self.branches)
         heads, channels = like.shape[-2:]
-        self._cache = like.new_empty(self._layers, 2, most, heads, room, channels)
-        self._cache[:, :, : len(self.branches), :, filled:] = 0  # a masked NaN would spoil a sum
-        self._by_slot = self._cache.flatten(2, 4).unbind()
-        self._by_head = self._cache.flatten(2, 3).flatten(0, 1)
+        cache = like.new_empty(self._layers, 2, most, heads, room, channels)
+        cache[:, :, : len(self.branches)] = 0  # a masked NaN would still spoil a sum
+        return cache
 
     def _rearrange(self, parents: Sequence[int]) -> None:
         """Give each branch its parent's cache, and room for one more token."""
@@ -125,16 +124,17 @@ class Lane:
         room = self._cache.shape[4]
         if max(self.positions) == room:
             most = self._width + self._request.sampling.max_tokens
-            smaller = self._cache[:, :, : len(parents)]
-            self._allocate(smaller[..., 0, :], room, min(room * 3 // 2, most))
-            self._cache[:, :, : len(parents), :, :room] = smaller
+            larger = self._allocate(self._cache[..., 0, :], min(room * 3 // 2, most))
+            larger[:, :, : len(parents), :, :room] = self._cache[:, :, : len(parents)]
+            self._cache = larger
 
     def _aim(self) -> None:
         """Work out once what every layer's attention needs."""
         heads, room = self._cache.shape[3:5]
         positions, length = np.repeat(self.positions, heads), max(self.positions) + 1
         self._slots = self._tensor(np.arange(len(positions)) * room + positions)
-        used = self._by_head[:, : len(positions), :length].unbind()
+        self._by_slot = self._cache.flatten(2, 4).unbind()
+        used = self._cache.flatten(2, 3)[:, :, : len(positions), :length].flatten(0, 1).unbind()
         self._keys, self._values = used[0::2], used[1::2]
         self._ragged = min(self.positions) + 1 < length
         hidden = np.arange(length) > positions[:, None, None]

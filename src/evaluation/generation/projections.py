@@ -1,7 +1,6 @@
 """Linear layers that apply a different LoRA adapter to each lane's tokens."""
 
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import torch
 from peft import PeftModel
@@ -34,7 +33,6 @@ class Projections:
 
     def __init__(self, model: PreTrainedModel) -> None:
         self.routing = Routing()
-        self._layers = WeakKeyDictionary[PeftModel, dict[str, LoraLayer]]()
         small = model.num_parameters() < _MERGE_BELOW_PARAMETERS
         self._merge = small and model.dtype == torch.float32
         routed = _Merged if self._merge else _Factored
@@ -43,12 +41,8 @@ class Projections:
                 module.forward = routed(name, module, self.routing).forward  # type: ignore[assignment]
 
     def updates(self, adapter: PeftModel | None) -> dict[str, Update]:
-        if adapter is None:
-            return {}
-        if adapter not in self._layers:
-            named = adapter.get_base_model().named_modules()
-            self._layers[adapter] = {name: x for name, x in named if isinstance(x, LoraLayer)}
-        return {name: self._update(layer) for name, layer in self._layers[adapter].items()}
+        layers = adapter.get_base_model().named_modules() if adapter else ()
+        return {name: self._update(layer) for name, layer in layers if isinstance(layer, LoraLayer)}
 
     def _update(self, layer: LoraLayer) -> Update:
         (name,) = layer.active_adapters
