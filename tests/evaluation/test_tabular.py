@@ -36,7 +36,7 @@ FORMS = {
     "tabs.tsv": ("q\ta\na, b\t007\nc\nd\t1/2\n", [2, 3, 4]),
     "title.csv": ("My problems,\n,\n" + CLEAN, [4, 5, 6]),
     "joined.csv": (CLEAN.replace("d,", "q,a\nd,"), [2, 3, 5]),
-    "packed.csv.gz": (gzip.compress(CLEAN.encode()), [2, 3, 4]),
+    "packed.csv.gz": (gzip.compress(CLEAN.encode(), mtime=0), [2, 3, 4]),
     "lines.jsonl": ("\n\n".join(map(json.dumps, RECORDS)), [1, 3, 5]),
     "array.json": (json.dumps(RECORDS, indent=1), [2, 6, 10]),
     "columns.parquet": (as_parquet(RECORDS), [1, 2, 3]),
@@ -63,7 +63,7 @@ def test_every_form_gives_the_same_cells(tmp_path, name, columns):
         ("t.csv", "q,a\n", "no rows"),
         ("t.csv", "", "no rows"),
         ("t.csv", "q\né".encode("cp1252"), "UTF-8"),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "Cannot read"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "Cannot read"),
         ("t.xlsx", "", "Save it as"),
         ("t.jsonl", '{"q": 1}\n{"q": ', "not valid JSON.*line 2"),
         ("t.jsonl", '{"q": 1}\n[2]', "line 2: each row must be an object"),
@@ -81,7 +81,7 @@ def test_a_bad_file_names_the_cause(tmp_path, name, content, message):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("t.csv.gz", gzip.compress(b"q\n" + b"1" * 9000)),
+        ("t.csv.gz", gzip.compress(b"q\n" + b"1" * 9000, mtime=0)),
         ("t.csv", b"q\n" + b"1\n" * 101),
         ("t.parquet", as_parquet([{"q": "1" * 200}] * 100)),
     ],
