@@ -38,8 +38,10 @@ def survey(plan: Plan) -> list[Entry]:
     for spec in plan.runs:
         folder = plan.root.folder(spec.id)
         latest = folder.latest_attempt()
-        action = _action(spec, folder, folder.status(presence, latest)) if latest else "new"
-        entries.append(Entry(spec, folder, latest, action, _other_goal(spec, folder)))
+        other_goal, action = _other_goal(spec, folder), "new"
+        if latest:
+            action = _action(spec, folder, folder.status(presence, latest), other_goal)
+        entries.append(Entry(spec, folder, latest, action, other_goal))
     return entries
 
 
@@ -63,9 +65,9 @@ def reserve(plan: Plan, entries: list[Entry]) -> tuple[list[Attempt], Path]:
     return attempts, _freeze_code(root)
 
 
-def _action(spec: RunSpec, folder: RunFolder, status: Status) -> str:
+def _action(spec: RunSpec, folder: RunFolder, status: Status, other_goal: bool) -> str:
     if status.state in LIVE:
-        if _other_goal(spec, folder):
+        if other_goal:
             raise InputError(
                 f"{spec.id} is {status.state} with other evaluation settings. Repeat this command "
                 "once it has ended, or cancel it first: its checkpoints serve both."
