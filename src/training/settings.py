@@ -39,7 +39,8 @@ class TrainSettings(Settings):
     weight_decay: float = Field(ge=0)
     adam_betas: tuple[float, float]
     max_grad_norm: float = Field(gt=0)
-    lora: Lora
+    lora: Lora | None
+    """None trains all the weights."""
     micro_batch: int = Field(ge=1)
     activation_checkpointing: bool
     passes: int = added(1, ge=1, le=64)

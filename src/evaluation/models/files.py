@@ -15,6 +15,7 @@ from sweeper.settings import digest
 TINY = "tiny"
 TINY_FOLDER = Path(__file__).parents[2] / "training" / "tiny" / "base"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+MODEL_CONFIG, MODEL_WEIGHTS = "config.json", "model.safetensors"
 ORIGIN = "sweeper.json"
 """An export's record of its run, step and profile, and of how the model was prompted."""
 TOKENIZER_FILES = (

@@ -183,6 +183,10 @@ class RunSpec(Settings):
         return self.baseline.model if self.baseline else self.model
 
     @property
+    def trains_all_weights(self) -> bool:
+        return self.train.lora is None and not self.baseline
+
+    @property
     def fork(self) -> int:
         """The steps that a branch has from its parent. Any other run has none."""
         return self.parent.step if self.parent else 0
