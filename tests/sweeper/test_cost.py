@@ -82,7 +82,7 @@ def test_the_stated_gpu_model_agrees_with_a_pass_by_pass_simulation():
 def test_the_shape_gives_the_size_of_a_real_adapter(swept):
     folder = RunRoot(swept).runs()[0]
     stored = (folder.checkpoint(4) / "adapter_model.safetensors").stat().st_size
-    size = find_shape(folder.spec.model).adapter_bytes(folder.spec.train.lora)
+    size = find_shape(folder.spec.model).trained_bytes(folder.spec.train.lora)
     assert size == pytest.approx(stored, rel=0.03)
 
 

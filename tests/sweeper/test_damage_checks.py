@@ -24,7 +24,7 @@ from sweeper.evaluation.models import files as model_files
 from sweeper.plan.inputs import Inputs
 from sweeper.store import files
 from sweeper.store.attempt import Attempt
-from sweeper.store.checkpoint_files import TRAINING_STATE, verify
+from sweeper.store.checkpoint_files import ADAPTER, TRAINING_STATE, verify
 from sweeper.store.files import Damaged
 from sweeper.store.root import RunRoot
 from sweeper.tracking.entries import recorded_entries
@@ -43,10 +43,10 @@ def members(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-@pytest.mark.parametrize("name", TRAINING_STATE)
+@pytest.mark.parametrize("name", TRAINING_STATE + ADAPTER)
 def test_a_checkpoint_of_format_1_is_checked_without_checksums(tmp_path, name):
     checkpoint, rng = shutil.copytree(FORMAT_1, tmp_path / "2"), random.Random(name)
-    verify(checkpoint, TRAINING_STATE)
+    verify(checkpoint, TRAINING_STATE + ADAPTER)
     path = checkpoint / name
     whole = path.read_bytes()
     size = min(256, len(whole) // 2)
@@ -54,7 +54,7 @@ def test_a_checkpoint_of_format_1_is_checked_without_checksums(tmp_path, name):
         start = rng.randrange(len(whole) - size)
         for content in (whole[:start], whole[:start] + bytes(size) + whole[start + size :]):
             path.write_bytes(content)
-            if error := files.damage(verify, checkpoint, TRAINING_STATE):
+            if error := files.damage(verify, checkpoint, TRAINING_STATE + ADAPTER):
                 assert error.path == path
             else:  # The zeros fell on padding, or on zeros.
                 assert name.endswith(".pt")

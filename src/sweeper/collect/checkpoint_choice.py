@@ -2,8 +2,7 @@
 
 from sweeper.collect.folders import read_folders
 from sweeper.errors import InputError
-from sweeper.store import files
-from sweeper.store.checkpoint_files import ADAPTER, verify
+from sweeper.store.checkpoint_files import checkpoint_damage
 from sweeper.store.folder import RunFolder
 
 
@@ -31,7 +30,7 @@ def choose_checkpoint(folder: RunFolder, step: int | None) -> tuple[int, str]:
     if step not in saved:
         steps = ", ".join(map(str, saved)) or "none"
         raise InputError(f"{run.id} has no checkpoint at step {step}. It has: {steps}.")
-    if error := files.damage(verify, folder.checkpoint(step), ADAPTER):
+    if error := checkpoint_damage(folder, step):
         raise error.advising("Restore it, or choose another checkpoint with --step.")
     result, base = run.result(run.primary, step), run.result(run.primary, 0)
     if result and base:

@@ -21,7 +21,7 @@ def disk_needed(runs: Sequence[RunWork], shapes: Mapping[str, Shape], at_once: i
     total, optimisers = _CODE_AND_REPORT_BYTES + disk_for_branches(runs, shapes), []
     for run in runs:
         spec = run.spec
-        adapter = shapes[spec.own_model.name].adapter_bytes(spec.train.lora)
+        adapter = shapes[spec.own_model.name].trained_bytes(spec.train.lora)
         step = _STEP_BYTES + (0 if spec.wandb.mode == "disabled" else _WANDB_STEP_BYTES)
         total += len(run.checkpoints) * adapter + step * sum(b.requests for b in run.training)
         total += _TOKEN_BYTES * (run.copied_tokens + sum(b.tokens for b in run.evaluation))
@@ -45,7 +45,7 @@ def _rollout_bytes(run: RunWork) -> float:
 def disk_for_branches(runs: Sequence[RunWork], shapes: Mapping[str, Shape]) -> int:
     """Give the size of the optimisers that are kept so that a branch can start at their steps."""
     adapters = (
-        len(run.checkpoints) * shapes[run.spec.model.name].adapter_bytes(run.spec.train.lora)
+        len(run.checkpoints) * shapes[run.spec.model.name].trained_bytes(run.spec.train.lora)
         for run in runs
         if run.spec.execution.keep_optimiser
     )

@@ -145,8 +145,8 @@ def _speed(
         on_gpu=layout.on_gpu,
         dtype=model.dtype,
         vllm_installed=execution.engine.backend == "vllm" or find_spec("vllm") is not None,
-        lora_rank=lora.rank,
-        lora_targets=lora.targets,
+        lora_rank=lora.rank if lora else None,
+        lora_targets=lora.targets if lora else (),
     )
     shape, vllm = find_shape(model), backend == "vllm"
     stated = Speed(

@@ -84,8 +84,11 @@ def _training_bytes(spec: RunSpec, shape: Shape, pack: int) -> float:
     if train.activation_checkpointing:
         a_token = shape.layers * shape.width * number + in_a_layer
     tokens = _micro_batch(train) * (train.max_tokens + _PROMPT_TOKENS)
+    if spec.trains_all_weights:
+        copies = 4 + bool(train.kl)
+        return tokens * a_token + copies * shape.trained_bytes(None) / spec.execution.ranks
     # An adapter has its gradient, Adam's two moments, and a copy that is being evaluated.
-    return shape.parameters * number + tokens * a_token + 5 * pack * shape.adapter_bytes(train.lora)
+    return shape.parameters * number + tokens * a_token + 5 * pack * shape.trained_bytes(train.lora)
 
 
 def _number_bytes(spec: RunSpec) -> int:

@@ -43,8 +43,8 @@ def check_backend(config: Config) -> str:
         on_gpu=run.device != "cpu" and (config.launcher == "slurm" or bool(usable_gpus(run))),
         dtype=config.model.dtype,
         vllm_installed=find_spec("vllm") is not None,
-        lora_rank=lora.rank,
-        lora_targets=lora.targets,
+        lora_rank=lora.rank if lora else None,
+        lora_targets=lora.targets if lora else (),
         temperatures=[config.train.temperature, config.eval.temperature],
     )
 

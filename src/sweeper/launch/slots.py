@@ -78,7 +78,7 @@ def pack_key(spec: RunSpec) -> str:
 
 def pack_size(spec: RunSpec, gpu_memory: float | None, on_cpu: int = CPU_PACK) -> int:
     """Give the most runs that share a worker, on a GPU with this many bytes or else on a CPU."""
-    if spec.execution.ranks > 1:
+    if spec.execution.ranks > 1 or spec.trains_all_weights:
         return 1
     if spec.execution.pack != "auto":
         return spec.execution.pack

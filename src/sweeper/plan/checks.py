@@ -44,7 +44,8 @@ def check_model(
         (f"the benchmark '{each.name}'", each, *limit) for each in plan.benchmarks
     ]
     if training:
-        inputs.once(check_lora_targets, folder, spec.train.lora, is_new)
+        if spec.train.lora:
+            inputs.once(check_lora_targets, folder, spec.train.lora, is_new)
         if spec.train.trl.router_aux_loss_coef is not None:
             _check_router(folder)
         data = f"the training data '{spec.data.name}'"

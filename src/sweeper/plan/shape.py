@@ -33,8 +33,13 @@ class Shape:
         """The size of one token's keys and values."""
         return 2 * self.layers * self.key_heads * self.head_size
 
-    def adapter_bytes(self, lora: Lora) -> int:
-        """Adapters are stored in float32. Unknown names of layers count as all linear layers."""
+    def trained_bytes(self, lora: Lora | None) -> int:
+        """Give the size of the weights that are trained, in float32: an adapter's, or else all.
+
+        Unknown names of layers count as all linear layers.
+        """
+        if lora is None:
+            return 4 * self.parameters
         layers = self._linear_layers()
         names = {target.rpartition(".")[2] for target in lora.targets}
         adapted = [layers[name] for name in names & set(layers)] or layers.values()

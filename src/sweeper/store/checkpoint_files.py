@@ -7,16 +7,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sweeper.evaluation.models.files import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from sweeper.evaluation.models.files import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    MODEL_CONFIG,
+    MODEL_WEIGHTS,
+)
 from sweeper.store import files
 from sweeper.store.files import Damaged
-from sweeper.store.folder import OPTIMISER
+from sweeper.store.folder import OPTIMISER, RunFolder
 
 CHECKSUMS = "checksums.json"
 ADAPTER = (ADAPTER_CONFIG, ADAPTER_WEIGHTS)
-"""What an evaluation or an export reads."""
-TRAINING_STATE = (OPTIMISER, "scheduler.pt", "trainer_state.json", "reward_state.json", *ADAPTER)
-"""What training reads to go on from a checkpoint."""
+WHOLE_MODEL = (MODEL_CONFIG, MODEL_WEIGHTS)
+TRAINING_STATE = (OPTIMISER, "scheduler.pt", "trainer_state.json", "reward_state.json")
+"""What training reads, besides the weights, to go on from a checkpoint."""
 
 _TELLING_ZEROS = 2
 _TELLING_ZEROS_IN_WHOLE_ROWS = 1024
@@ -27,10 +32,17 @@ def write_checksums(checkpoint: Path) -> None:
     (checkpoint / CHECKSUMS).write_bytes(files.encode(checksums))
 
 
+def checkpoint_damage(folder: RunFolder, step: int, to_train: bool = False) -> Damaged | None:
+    """Check the weights of a step, and with `to_train` all else that training reads."""
+    weights = WHOLE_MODEL if folder.spec.trains_all_weights else ADAPTER
+    needed = (*TRAINING_STATE, *weights) if to_train else weights
+    return files.damage(verify, folder.checkpoint(step), needed)
+
+
 def verify(checkpoint: Path, needed: Iterable[str]) -> None:
     """Raise `Damaged` for the first of the needed files that is not whole."""
     try:
-        checksums = files.read_json(checkpoint / CHECKSUMS, required=ADAPTER)
+        checksums = files.read_json(checkpoint / CHECKSUMS, required=["trainer_state.json"])
     except Damaged:  # Format 1 wrote none, and their loss says nothing about the other files.
         checksums = {}
     for name in needed:

@@ -11,7 +11,7 @@ from pathlib import Path
 from sweeper.errors import InputError
 from sweeper.store import files
 from sweeper.store.attempt import Attempt
-from sweeper.store.checkpoint_files import ADAPTER, TRAINING_STATE, verify
+from sweeper.store.checkpoint_files import checkpoint_damage
 from sweeper.store.evaluation_files import COMPLETIONS, RESULT, find_damage
 from sweeper.store.folder import OPTIMISER, RunFolder
 from sweeper.store.spec import RunSpec
@@ -49,7 +49,7 @@ def check_fork(source: RunFolder, step: int) -> None:
             f"run.keep_optimiser=false and `sweeper clean --optimisers` drop it. {choices} For "
             f"step {step}, train the run again with another root=, and branch from it there."
         )
-    if error := files.damage(verify, source.checkpoint(step), TRAINING_STATE):
+    if error := checkpoint_damage(source, step, to_train=True):
         raise error.advising("Restore it, or branch from another step.")
 
 
@@ -58,7 +58,7 @@ def check_curve(source: RunFolder, spec: RunSpec) -> None:
     for step in spec.schedule[1:]:
         if step >= spec.fork or has_result(source, spec, step):
             continue
-        if error := files.damage(verify, source.checkpoint(step), ADAPTER):
+        if error := checkpoint_damage(source, step):
             raise error.advising(
                 f"The branch must evaluate it, since {source.id} has no result there with these "
                 "evaluation settings. Restore it, or keep the parent's settings."

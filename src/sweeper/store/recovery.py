@@ -9,7 +9,7 @@ from pathlib import Path
 from sweeper.errors import InputError
 from sweeper.store import files
 from sweeper.store.baseline import BASELINE_STEP
-from sweeper.store.checkpoint_files import ADAPTER, TRAINING_STATE, verify
+from sweeper.store.checkpoint_files import checkpoint_damage
 from sweeper.store.evaluation_files import (
     COMPLETIONS,
     RESULT,
@@ -55,9 +55,9 @@ def finished_notes(folder: RunFolder, read: ReadResult = read_result) -> list[st
     return None if recovery.discarded else recovery.notes
 
 
-def usable_adapter(folder: RunFolder, step: int) -> Path:
-    """Give the checkpoint of a step that must be evaluated, once its adapter is verified."""
-    if error := files.damage(verify, folder.checkpoint(step), ADAPTER):
+def usable_checkpoint(folder: RunFolder, step: int) -> Path:
+    """Give the checkpoint of a step that must be evaluated, once its weights are verified."""
+    if error := checkpoint_damage(folder, step):
         raise error.advising(f"The run cannot be evaluated at step {step}. {_way_out(folder)}")
     return folder.checkpoint(step)
 
@@ -70,8 +70,7 @@ def _resume_point(folder: RunFolder) -> Recovery:
     reached = max([fork, *saved, *evaluated])
 
     def damage_at(step: int) -> Damaged | None:
-        needed = TRAINING_STATE if step < steps else ADAPTER
-        return files.damage(verify, folder.checkpoint(step), needed)
+        return checkpoint_damage(folder, step, to_train=step < steps)
 
     if not reached or not (error := damage_at(reached)):
         return Recovery(reached)
@@ -106,7 +105,7 @@ def _plan_evaluation(
         if step not in folder.spec.schedule:
             return  # It belongs to another view.
         needs_checkpoint = step and not folder.spec.baseline
-        if needs_checkpoint and files.damage(verify, folder.checkpoint(step), ADAPTER):
+        if needs_checkpoint and checkpoint_damage(folder, step):
             recovery.notes.append(
                 f"{found[0].finding} The result stands. Its completions cannot be sampled again "
                 f"unless you restore {folder.checkpoint(step)}."
@@ -136,12 +135,10 @@ def _check_due_evaluations(folder: RunFolder, recovery: Recovery) -> None:
                 f"evaluated every {spec.evaluation.every} steps. It has steps "
                 f"{', '.join(map(str, saved))}. Choose eval.every to fit them, or another root."
             )
-        usable_adapter(folder, step)
+        usable_checkpoint(folder, step)
     if recovery.step < spec.train.steps:
         for step in spec.schedule:
-            if spec.fork < step < recovery.step and (
-                error := files.damage(verify, folder.checkpoint(step), ADAPTER)
-            ):
+            if spec.fork < step < recovery.step and (error := checkpoint_damage(folder, step)):
                 recovery.notes.append(
                     f"{error.finding} Training goes on, but that step cannot be exported or "
                     "evaluated again unless you restore it."

@@ -28,7 +28,7 @@ from sweeper.store.evaluation_files import (
     read_result,
 )
 from sweeper.store.files import Damaged
-from sweeper.store.recovery import usable_adapter
+from sweeper.store.recovery import usable_checkpoint
 from sweeper.store.spec import BUDGETS, PROBE
 from sweeper.worker import measuring
 from sweeper.worker.context import WorkerContext
@@ -122,7 +122,7 @@ class Evaluations:
                 if not self._context.has_baseline:
                     raise Stop("queued", "it starts again with the baseline's own model and prompt")
             elif not self._on_rank_zero(has_whole_completions, folder):
-                checkpoint = self._on_rank_zero(usable_adapter, self._folder, step)
+                checkpoint = self._on_rank_zero(usable_checkpoint, self._folder, step)
                 adapter = self._loader.load(checkpoint)
             self._compute(folder, self._measure(name, step), adapter, self._attempt.write)
         stored = self._read(folder)
