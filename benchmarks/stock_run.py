@@ -60,7 +60,15 @@ class StockRun(TrainerCallback):
         self.trainer = GRPOTrainer(
             self.model,
             scorer,
-            grpo_config(settings, spec.seed, 1, base, scratch, **(colocated if vllm else {})),
+            grpo_config(
+                settings,
+                spec.seed,
+                1,
+                base.device,
+                base.dtype,
+                scratch,
+                **(colocated if vllm else {}),
+            ),
             train_dataset=Dataset.from_list(rows),
             processing_class=self.chat.tokenizer,
             callbacks=[scorer, self],

@@ -71,7 +71,7 @@ def train(settings, reward, flat=True, checkpoint=None, save=None, format_weight
             torch.cat([p["advantages"] * p["completion_mask"].any(1) for p in parts]).tolist()
         )
         if save and learner.step == 1:
-            learner.save(save)
+            learner.gather_checkpoint()(save)
     return Trained(learner, torch.stack(gradients.steps), rows, sampled, batches, scored, used)
 
 

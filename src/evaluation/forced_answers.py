@@ -29,7 +29,7 @@ def force_answers(
 
     def force(part: Sequence[Started]) -> list[Row]:
         prompts = [policy.chat.encode(text, started=reply) for text, reply in part]
-        written = policy.generate(Request(prompts, [0] * len(part), greedy, policy.adapter))
+        written = policy.generate(Request(prompts, [0] * len(part), greedy, policy.weights))
         return [_rest_of_box(policy.chat.reader, ids) for ids in written]
 
     # Named by their prompts, so that kept parts never meet traces that were sampled anew.

@@ -25,14 +25,20 @@ def lora_config(lora: Lora) -> LoraConfig:
 
 
 def grpo_config(
-    settings: TrainSettings, seed: int, ranks: int, model: Any, scratch: str, **changes: Any
+    settings: TrainSettings,
+    seed: int,
+    ranks: int,
+    device: torch.device,
+    dtype: torch.dtype,
+    scratch: str,
+    **changes: Any,
 ) -> GRPOConfig:
     per_rank = settings.completions // ranks
     per_update = per_rank // settings.mini_batches
     micro_batch = max(
         n for n in range(1, min(settings.micro_batch, per_update) + 1) if per_update % n == 0
     )
-    on_cpu = model.device.type == "cpu"
+    on_cpu = device.type == "cpu"
     cosine = settings.trl.lr_scheduler_kwargs.model_dump()
     schedule = "cosine_with_min_lr" if "min_lr_rate" in cosine else _SCHEDULES[settings.schedule]
     arguments = {
@@ -68,7 +74,7 @@ def grpo_config(
         "adam_beta2": settings.adam_betas[1],
         "max_grad_norm": settings.max_grad_norm,
         "gradient_checkpointing": settings.activation_checkpointing,
-        "bf16": model.dtype == torch.bfloat16,
+        "bf16": dtype == torch.bfloat16,
         "use_cpu": on_cpu,
         "ddp_backend": "gloo" if on_cpu and ranks > 1 else None,
         "ddp_find_unused_parameters": False,

@@ -1,4 +1,4 @@
-"""One policy in training: a LoRA adapter and TRL's trainer, driven one step at a time.
+"""One policy in training, an adapter or a whole model, with TRL's trainer driven step by step.
 
 TRL's `train()` owns its loop and calls back for completions. Here it runs in a greenlet that is
 suspended at that call, so that the caller can write the loop: ask, sample, update. A step is one
@@ -9,6 +9,7 @@ import random
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from sweeper.settings import derive_seed
 from sweeper.training.arguments import grpo_config, lora_config
 from sweeper.training.drawing import Drawing, Sample
 from sweeper.training.feed import Feed
+from sweeper.training.full_weights import with_full_weights
 from sweeper.training.ranks import Ranks
 from sweeper.training.resampling import Resampled
 from sweeper.training.resumed_optimiser import OwnOptimiserSettings
@@ -68,21 +70,26 @@ class Learner:
         )
         padding_free = padding_free and not router_loss
         _seed_generators(seed)
-        self.policy = get_peft_model(
-            (padding_free_copy if padding_free else shared_weight_copy)(base),
-            lora_config(settings.lora),
-        )
-        self._drawing = Drawing(self._feed, self.policy, settings, seed, scorer, ranks)
+        model = (padding_free_copy if padding_free else shared_weight_copy)(base)
+        new_trainer = _trainer_class(base, ranks.device, padding_free)
+        if settings.lora:
+            model = get_peft_model(model, lora_config(settings.lora))
+        else:
+            new_trainer = partial(with_full_weights(new_trainer), ranks=ranks)
         self._scratch = tempfile.TemporaryDirectory(prefix="sweeper-trainer-")
-        self.trainer = _trainer_class(base, padding_free)(
-            model=self.policy,
+        self.trainer = new_trainer(
+            model=model,
             reward_funcs=self._score,
-            args=grpo_config(settings, seed, ranks.count, base, self._scratch.name),
+            args=grpo_config(
+                settings, seed, ranks.count, ranks.device, base.dtype, self._scratch.name
+            ),
             train_dataset=Dataset.from_dict(self._feed.columns(range(len(order)))),
             processing_class=chat.tokenizer,
             callbacks=[scorer, OwnOptimiserSettings()],
             rollout_func=self._roll_out,
         )
+        self.policy = self.trainer.model
+        self._drawing = Drawing(self._feed, self.policy, settings, seed, scorer, ranks)
         self._log = UpdateLog(self.trainer, settings.updates)
         self.trainer.add_callback(self._log)
         self.trainer.remove_callback(PrinterCallback)
@@ -132,13 +139,21 @@ class Learner:
             self.request = None
             self._training.throw()
 
-    def save(self, folder: Path) -> None:
-        """Write a checkpoint in the layout that the trainer resumes from."""
+    def gather_checkpoint(self) -> Callable[[Path], None]:
+        """All ranks must call this. It gives the function with which the first one saves."""
+        save_weights = self._save_adapter if self._settings.lora else self.trainer.gather_state()
+
+        def save(folder: Path) -> None:
+            save_weights(folder)
+            torch.save(self.trainer.lr_scheduler.state_dict(), folder / SCHEDULER_NAME)
+            self.trainer.state.save_to_json(str(folder / TRAINER_STATE_NAME))
+            self._scorer.save_state(folder)
+
+        return save
+
+    def _save_adapter(self, folder: Path) -> None:
         save_adapter(self.policy, folder)
         torch.save(self.trainer.optimizer.state_dict(), folder / OPTIMIZER_NAME)
-        torch.save(self.trainer.lr_scheduler.state_dict(), folder / SCHEDULER_NAME)
-        self.trainer.state.save_to_json(str(folder / TRAINER_STATE_NAME))
-        self._scorer.save_state(folder)
 
     def _train(self, checkpoint: Path | None) -> None:
         with self._scratch:
@@ -176,10 +191,10 @@ class Learner:
         return rewards
 
 
-def _trainer_class(base: PreTrainedModel, padding_free: bool) -> type[GRPOTrainer]:
+def _trainer_class(base: PreTrainedModel, device: torch.device, padding_free: bool) -> Any:
     if not padding_free:
         return GRPOTrainer
-    return SmallModelTrainer if is_small(base) else PrefixSharingTrainer
+    return SmallModelTrainer if device.type == "cpu" and is_small(base) else PrefixSharingTrainer
 
 
 def _seed_generators(seed: int) -> None:

@@ -32,7 +32,7 @@ def test_packed_runs_each_sample_from_their_own_adapter(base):
         request(random_adapter(base, 2), 3),
     ]
     packed = generate_together(PackedEngine(base, STOP, 1e9), requests)
-    assert packed == [without_cache(asked.adapter or base, asked) for asked in requests]
+    assert packed == [without_cache(asked.weights or base, asked) for asked in requests]
     assert packed[0] != packed[1] != packed[2]
 
 
@@ -141,8 +141,8 @@ def test_every_architecture_samples_as_its_own_forward_pass_does(kind, changes, 
     engine = (PackedEngine if flat else PlainEngine)(model, STOP, 1e9)
     targets = ["in_proj"] if "mamba" in kind else "all-linear"
     asked = request(random_adapter(model, 1, 0.1, targets), samples=2, max_tokens=24)
-    plain = replace(asked, adapter=None)
-    expected = [without_cache(asked.adapter, asked), without_cache(model, plain)]
+    plain = replace(asked, weights=None)
+    expected = [without_cache(asked.weights, asked), without_cache(model, plain)]
     assert generate_together(engine, [asked, plain]) == expected
 
 

@@ -98,7 +98,7 @@ def test_any_mix_of_requests_and_limits_gives_the_defined_completions(model, tun
         requests.append(Request(prompts, chance.sample(range(999), 4), sampling, adapter))
     limits = replace(tuning, pass_tokens=chance.choice([7, 60, 500]), overhead_tokens=1000)
     engine = PackedEngine(model, STOP, chance.randint(0, 6) * page * TOKEN_BYTES, True, limits)
-    expected = [without_cache(asked.adapter or model, asked) for asked in requests]
+    expected = [without_cache(asked.weights or model, asked) for asked in requests]
     assert generate_together(engine, requests) == expected
     assert engine._cache.used == 0
 
@@ -194,10 +194,10 @@ def test_a_diverged_adapter_fails_alone(model, tuning, weight):
         broken.base_model.model.model.layers[0].self_attn.v_proj, weight
     ).default.weight.data /= 0
     healthy = request(random_adapter(model, 2), samples=2, max_tokens=20)
-    requests = [replace(healthy, adapter=broken), healthy]
+    requests = [replace(healthy, weights=broken), healthy]
     failure, completions = generate_together(PackedEngine(model, STOP, 1e9, True, tuning), requests)
     assert isinstance(failure, FloatingPointError)
-    assert completions == without_cache(healthy.adapter, healthy)
+    assert completions == without_cache(healthy.weights, healthy)
 
 
 def test_a_kernel_that_fails_or_attends_to_other_tokens_is_found_out(model):

@@ -10,7 +10,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from sweeper.errors import InputError
-from sweeper.evaluation.models.files import ADAPTER_WEIGHTS
+from sweeper.evaluation.models.files import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from sweeper.evaluation.models.whole import load_whole_model
 
 _SMALL_BELOW_PARAMETERS = 4_000_000
 
@@ -43,13 +44,17 @@ def shared_weight_copy(base: PreTrainedModel) -> PreTrainedModel:
     return copy.deepcopy(base, shared)
 
 
+def has_adapter(folder: Path) -> bool:
+    return (folder / ADAPTER_CONFIG).exists()
+
+
 def load_adapter(base: PreTrainedModel, folder: Path) -> PeftModel:
     return PeftModel.from_pretrained(
         shared_weight_copy(base), str(folder), torch_device=str(base.device)
     )
 
 
-def load_whole_adapter(base: PreTrainedModel, folder: Path) -> PeftModel:
+def load_checked_adapter(base: PreTrainedModel, folder: Path) -> PeftModel:
     """PEFT skips tensors that it cannot place, and the base model would pass for the adapter."""
     try:
         adapter = load_adapter(base, folder)
@@ -66,14 +71,16 @@ def load_whole_adapter(base: PreTrainedModel, folder: Path) -> PeftModel:
 
 
 class CheckpointLoader:
-    """Loads one run's checkpoints into the same modules, which are slow to build."""
+    """Loads one run's checkpoints. Adapters go into the same modules, which are slow to build."""
 
     def __init__(self, base: PreTrainedModel) -> None:
         self._base = base
         self._adapter: PeftModel | None = None
 
-    def load(self, folder: Path) -> PeftModel:
+    def load(self, folder: Path) -> PeftModel | PreTrainedModel:
         """What an earlier call gave must no longer be in use."""
+        if not has_adapter(folder):
+            return load_whole_model(folder, self._base.dtype)
         if self._adapter is None:
             self._adapter = load_adapter(self._base, folder)
         else:

@@ -9,7 +9,7 @@ from peft import LoraConfig
 from transformers import PreTrainedModel
 
 from sweeper.evaluation.models.weights import dtype_name, highest_rank
-from sweeper.evaluation.sampling.engine import Engine
+from sweeper.evaluation.sampling.engine import ReloadingEngine
 from sweeper.evaluation.sampling.packed.engine import PackedEngine
 from sweeper.evaluation.sampling.plain_engine import PlainEngine
 from sweeper.evaluation.sampling.settings import EngineSettings, choose_backend
@@ -26,7 +26,7 @@ def start_engine(
     lora: LoraConfig | None,
     adapters: int,
     context: int,
-) -> Engine:
+) -> ReloadingEngine:
     """`adapters` bounds how many of shape `lora` are in use at once, `context` a row's length."""
     backend = choose_backend(
         settings,

@@ -8,6 +8,9 @@ from sweeper.evaluation.sampling.settings import Sampling
 
 if TYPE_CHECKING:
     from peft import PeftModel
+    from transformers import PreTrainedModel
+
+    from sweeper.evaluation.models.whole import NamedWeights
 
 Tokens = list[int]
 
@@ -19,8 +22,11 @@ class Request:
     prompts: list[Tokens]
     seeds: list[int]
     sampling: Sampling
-    adapter: "PeftModel | None" = None
-    """The policy, which must not change until the request ends. None is the base model."""
+    weights: "PeftModel | PreTrainedModel | None" = None
+    """The policy, which must not change until the request ends. None is the base model.
+
+    A whole model needs `WholeWeightsEngine`. The other engines take adapters.
+    """
     urgent: bool = False
     """A training step goes first, since the next one waits for it. Other work fills its passes."""
 
@@ -52,6 +58,14 @@ class Engine(Protocol):
 
     def release(self, pending: PendingRequest) -> None:
         """Forget a request, done or not."""
+
+
+class ReloadingEngine(Engine, Protocol):
+    def load_weights(self, weights: "NamedWeights") -> None:
+        """Overwrite the base model's weights. No request may be open."""
+
+    def weight_norms(self) -> dict[str, float]:
+        """Give the norm of each weight that the engine holds, by its own name for it."""
 
 
 Generate = Callable[[Request], list[Tokens]]

@@ -13,6 +13,7 @@ import torch
 from transformers import Cache, PreTrainedModel
 
 from sweeper.errors import InputError
+from sweeper.evaluation.models.whole import NamedWeights, overwrite_weights, weight_norms
 from sweeper.evaluation.sampling.draws import draw_next_tokens
 from sweeper.evaluation.sampling.engine import PendingRequest, Tokens
 
@@ -43,6 +44,12 @@ class PlainEngine:
     def release(self, pending: PendingRequest) -> None:
         self._work.pop(pending, None)
 
+    def load_weights(self, weights: NamedWeights) -> None:
+        overwrite_weights(self._base, weights)
+
+    def weight_norms(self) -> dict[str, float]:
+        return weight_norms(self._base)
+
     @torch.no_grad()
     def advance(self) -> None:
         pending, work = next(iter(self._work.items()))
@@ -60,7 +67,7 @@ class PlainEngine:
 
     def _complete(self, pending: PendingRequest) -> Iterator[None]:
         request, limit = pending.request, pending.request.sampling.max_tokens
-        model = (request.adapter.eval().get_base_model()) if request.adapter else self._base
+        model = (request.weights.eval().get_base_model()) if request.weights else self._base
         for rows in self._batches(pending):
             self._batch_rows = len(rows)
             batch = _PaddedBatch(model, [request.prompts[row] for row in rows])

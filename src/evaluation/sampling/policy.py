@@ -10,6 +10,7 @@ from sweeper.evaluation.sampling.settings import Sampling
 
 if TYPE_CHECKING:
     from peft import PeftModel
+    from transformers import PreTrainedModel
 
     from sweeper.evaluation.models.chat import Chat
 
@@ -18,11 +19,11 @@ if TYPE_CHECKING:
 class Policy:
     chat: "Chat"
     generate: Generate
-    adapter: "PeftModel | None" = None
+    weights: "PeftModel | PreTrainedModel | None" = None
 
     def complete(
         self, problems: Sequence[str], seeds: Sequence[int], sampling: Sampling
     ) -> list[Completion]:
         encoded = {problem: self.chat.encode(problem) for problem in set(problems)}
-        request = Request([encoded[p] for p in problems], list(seeds), sampling, self.adapter)
+        request = Request([encoded[p] for p in problems], list(seeds), sampling, self.weights)
         return self.chat.reader.read(self.generate(request), self.chat.think_opened)

@@ -26,6 +26,7 @@ from sweeper.evaluation.models.weights import (
     save_adapter,
     shared_weight_copy,
 )
+from sweeper.evaluation.models.whole import NamedWeights, weight_norms
 from sweeper.evaluation.sampling.engine import PendingRequest, Tokens
 from sweeper.evaluation.sampling.settings import VLLM_LORA_RANKS, EngineSettings
 
@@ -79,11 +80,11 @@ class VllmEngine:
 
     def submit(self, pending: PendingRequest) -> None:
         request, sampling = pending.request, pending.request.sampling
-        if request.adapter and not _is_finite(request.adapter):
+        if request.weights and not _is_finite(request.weights):
             # vLLM would sample arbitrary tokens from such logits, and report nothing.
             pending.error = FloatingPointError("the adapter's weights are not finite")
             return
-        adapter = self._adapters[pending] = self._publish(request.adapter)
+        adapter = self._adapters[pending] = self._publish(request.weights)
         for row, (prompt, seed) in enumerate(zip(request.prompts, request.seeds, strict=True)):
             name = str(next(self._numbers))
             self._rows[name] = pending, row
@@ -132,6 +133,16 @@ class VllmEngine:
             for name in unfinished:
                 del self._rows[name]
         self._withdraw(self._adapters.pop(pending, None))
+
+    def load_weights(self, weights: NamedWeights) -> None:
+        # The engine is in this process, so the weights are passed as they are, without a copy.
+        self._llm.collective_rpc("reload_weights", kwargs={"weights_iterator": weights})
+        if not self._llm.reset_prefix_cache():
+            raise RuntimeError("vLLM kept keys and values that it computed with the old weights.")
+
+    def weight_norms(self) -> dict[str, float]:
+        (norms,) = self._llm.apply_model(weight_norms)
+        return norms
 
     def log_probabilities(self, tokens: Tokens, adapter: PeftModel | None) -> torch.Tensor:
         """Score each token but the first. The engine must have no open request."""

@@ -34,8 +34,10 @@ def main(root_path: str, pack: str, economy: str, *offers: str) -> None:
         if os.environ.get(LOADS_BASELINE):
             context = baseline_context(root, specs[0], int(economy))
         else:
-            lora = lora_config(specs[0].train.lora)
-            context = WorkerContext(root, specs, lora, int(pack), int(economy))
+            first = specs[0]
+            lora = lora_config(first.train.lora) if first.train.lora else None
+            whole = first.trains_all_weights
+            context = WorkerContext(root, specs, lora, int(pack), int(economy), whole)
     except Exception as error:
         exit_with(error)
     gc.freeze()

@@ -3,7 +3,7 @@
 from peft import LoraConfig
 
 from sweeper.evaluation.models.files import ADAPTER_CONFIG, frozen_folder
-from sweeper.evaluation.models.weights import load_whole_adapter
+from sweeper.evaluation.models.weights import load_checked_adapter
 from sweeper.store.baseline import about_baseline
 from sweeper.store.root import RunRoot
 from sweeper.store.spec import RunSpec
@@ -19,5 +19,5 @@ def baseline_context(root: RunRoot, spec: RunSpec, economy: int) -> WorkerContex
         lora = LoraConfig.from_pretrained(str(folder)) if folder else None
         context = WorkerContext(root, [own], lora, 1, economy)
         context.has_baseline = True
-        context.adapter = load_whole_adapter(context.base, folder) if folder else None
+        context.adapter = load_checked_adapter(context.base, folder) if folder else None
     return context

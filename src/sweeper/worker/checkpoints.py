@@ -1,6 +1,7 @@
 """Where a run resumes, when it saves, and which of its checkpoints it keeps."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from sweeper.store import files
@@ -36,10 +37,13 @@ class Checkpoints:
     def save_if_due(self, learner: Learner) -> None:
         """Save at a step that will be evaluated, or when `run.checkpoint_minutes` have passed."""
         late = time.monotonic() - self._saved_at >= 60 * self._spec.execution.checkpoint_minutes
-        self._on_rank_zero(self._save, learner, late or learner.step in self._evaluated)
+        if self._on_rank_zero(bool, late or learner.step in self._evaluated):
+            self.save(learner)
 
     def save(self, learner: Learner) -> None:
-        self._on_rank_zero(self._save, learner, True)
+        if learner.step > self._saved_step:
+            self._on_rank_zero(self._write, learner.step, learner.gather_checkpoint())
+            self._saved_step, self._saved_at = learner.step, time.monotonic()
 
     def finish(self) -> None:
         """Free what only a resume needs."""
@@ -55,11 +59,9 @@ class Checkpoints:
             self._attempt.move_aside(path)
         return recovery.step
 
-    def _save(self, learner: Learner, due: bool) -> None:
-        if due and learner.step > self._saved_step:
-            self._in_thread(lambda: self._attempt.save_checkpoint(learner.step, learner.save))
-            self._saved_step, self._saved_at = learner.step, time.monotonic()
-            self._prune(RESUMABLE)
+    def _write(self, step: int, fill: Callable[[Path], None]) -> None:
+        self._in_thread(lambda: self._attempt.save_checkpoint(step, fill))
+        self._prune(RESUMABLE)
 
     def _prune(self, resumable: int) -> None:
         """Keep the newest checkpoints. Of the others, keep the evaluated steps."""

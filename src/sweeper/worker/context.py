@@ -18,6 +18,7 @@ from sweeper.evaluation.models.padding_free import runs_padding_free
 from sweeper.evaluation.models.weights import load_base
 from sweeper.evaluation.sampling.backends import start_engine
 from sweeper.evaluation.sampling.scheduler import Scheduler
+from sweeper.evaluation.sampling.whole_weights import WholeWeightsEngine
 from sweeper.launch.cuda import cuda_problem
 from sweeper.launch.gpu_memory import sampling_share
 from sweeper.store.root import RunRoot
@@ -39,8 +40,12 @@ class WorkerContext:
         lora: LoraConfig | None,
         pack: int,
         economy: int = 0,
+        whole_weights: bool = False,
     ) -> None:
-        """The specs must have the same `pack_key`. `economy` is as for `sampling_share`."""
+        """The specs must have the same `pack_key`. `economy` is as for `sampling_share`.
+
+        With `whole_weights`, requests bring whole models, and `base` lies in host memory.
+        """
         model, execution = specs[0].model, specs[0].execution
         on_cpu = execution.device == "cpu" or (
             execution.device == "auto" and not torch.cuda.is_available()
@@ -67,7 +72,7 @@ class WorkerContext:
             None if on_cpu else torch.cuda.get_device_properties(self.ranks.device).total_memory
         )
         share = sampling_share(specs, memory, pack, economy)
-        self.engine = start_engine(
+        engine = self.engine = start_engine(
             self.base,
             self.chat.stop,
             execution.engine.model_copy(update={"memory_share": share}),
@@ -76,7 +81,11 @@ class WorkerContext:
             adapters=2 * pack,  # A run trains on while its checkpoint is evaluated.
             context=self._longest_sequence(specs),
         )
-        self.scheduler = Scheduler(self.engine)
+        if whole_weights:
+            on_device, self.base = self.base, load_base(folder, model.dtype, torch.device("cpu"))
+            reloading = WholeWeightsEngine(engine, self.base)
+            reloading.check_weights_arrive(on_device)
+        self.scheduler = Scheduler(reloading if whole_weights else engine)
 
     def check_graders(self, spec: RunSpec) -> None:
         """Refuse to grade with other code than the run's id and keys stand for.

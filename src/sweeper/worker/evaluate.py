@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from peft import LoraConfig, PeftModel
+from transformers import PreTrainedModel
 
 from sweeper.evaluation.evaluator import Evaluator, Row
 from sweeper.evaluation.models.think_check import check_think_tags
-from sweeper.evaluation.models.weights import load_whole_adapter
+from sweeper.evaluation.models.weights import has_adapter, load_checked_adapter
+from sweeper.evaluation.models.whole import load_whole_model
 from sweeper.evaluation.sampling.engine import PendingRequest, Request, Tokens
 from sweeper.evaluation.sampling.policy import Policy
 from sweeper.launch.evaluation import MESSAGE
@@ -28,18 +30,26 @@ from sweeper.worker.meter import SamplingMeter
 
 
 def main(job: EvaluationJob) -> None:
-    lora = LoraConfig.from_pretrained(str(job.adapter)) if job.adapter else None
-    context = WorkerContext(RunRoot(job.root), [job.spec], lora, pack=1)
-    adapter = load_whole_adapter(context.base, job.adapter) if job.adapter else None
+    root, trained = RunRoot(job.root), job.adapter
+    if trained and not has_adapter(trained):
+        context = WorkerContext(root, [job.spec], None, pack=1, whole_weights=True)
+        weights = load_whole_model(trained, context.base.dtype)
+    else:
+        lora = LoraConfig.from_pretrained(str(trained)) if trained else None
+        context = WorkerContext(root, [job.spec], lora, pack=1)
+        weights = load_checked_adapter(context.base, trained) if trained else None
     context.check_graders(job.spec)
     due = (task for task in job.tasks if not task.done)
     with context.grader:
-        work = (partial(_evaluate, context, job, task, adapter) for task in due)
+        work = (partial(_evaluate, context, job, task, weights) for task in due)
         context.scheduler.run(work, at_once=1)
 
 
 def _evaluate(
-    context: WorkerContext, job: EvaluationJob, task: Task, adapter: PeftModel | None
+    context: WorkerContext,
+    job: EvaluationJob,
+    task: Task,
+    weights: PeftModel | PreTrainedModel | None,
 ) -> None:
     spec, plan, meter = job.spec, job.spec.evaluation, SamplingMeter()
     print(f"{MESSAGE}Evaluating {job.label if task.adapted else spec.model.name} on {task.name}")
@@ -68,7 +78,7 @@ def _evaluate(
     kept = KeptWork(
         task.folder, context.ranks, seconds, sample, files.write, discard_part, meter.skip
     )
-    policy = Policy(context.chat, kept.generate, adapter if task.adapted else None)
+    policy = Policy(context.chat, kept.generate, weights if task.adapted else None)
     evaluator = Evaluator(
         policy,
         context.grader,

@@ -1,5 +1,6 @@
 """The life of one attempt at a run, from top to bottom."""
 
+import gc
 import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -127,9 +128,10 @@ class RunLife:
         return completions
 
     def _start_evaluating(self, step: int) -> None:
-        """The run trains on meanwhile, unless it has several ranks or the result may stop it."""
+        """A run trains on meanwhile, if it has an adapter and one rank, and cannot stop early."""
         self._finish_evaluating()
-        if self._context.ranks.count > 1 or self._spec.execution.stop_collapsed_after:
+        spec, ranks = self._spec, self._context.ranks
+        if spec.trains_all_weights or ranks.count > 1 or spec.execution.stop_collapsed_after:
             self._evaluate(step, self._heartbeat)
         else:
             self._evaluating = self._heartbeat.start_beside(partial(self._evaluate, step))
@@ -165,6 +167,8 @@ class RunLife:
 
     def _new_learner(self, scorer: Scorer) -> Learner:
         spec, context = self._spec, self._context
+        if spec.trains_all_weights:
+            gc.collect()  # The trainer of this worker's last run still holds its weights.
         count = spec.train.steps * spec.train.prompts
         data = context.problems(spec.data)
         order, base_lengths = training_order(data, count, spec.seed), None

@@ -10,6 +10,7 @@ import torch
 from transformers import PreTrainedModel
 
 from sweeper.evaluation.models.padding_free import padding_free_copy
+from sweeper.evaluation.models.whole import NamedWeights, overwrite_weights, weight_norms
 from sweeper.evaluation.sampling.draws import NO_TOKEN
 from sweeper.evaluation.sampling.engine import PendingRequest
 from sweeper.evaluation.sampling.packed.batch import Batch
@@ -70,6 +71,13 @@ class PackedEngine:
         self._waiting = deque(branch for branch in self._waiting if branch.pending is not pending)
         if not self._running:
             self._cache.shrink(())
+
+    def load_weights(self, weights: NamedWeights) -> None:
+        overwrite_weights(self._model, weights)
+        self._projections.read_weights()
+
+    def weight_norms(self) -> dict[str, float]:
+        return weight_norms(self._model)
 
     @torch.inference_mode()
     def advance(self) -> None:

@@ -39,9 +39,10 @@ class Projections(ABC, Generic[Update]):
         head = model.get_output_embeddings()
         for name, layer in self._linears.items():
             layer.forward = partial(self._forward, name, layer is head, layer.bias)  # type: ignore[method-assign]
+        self.read_weights()
 
     def add(self, pending: PendingRequest) -> None:
-        adapter = pending.request.adapter
+        adapter = pending.request.weights
         if adapter and adapter not in self._lora_layers:
             modules = adapter.get_base_model().named_modules()
             self._lora_layers[adapter] = {n: m for n, m in modules if isinstance(m, LoraLayer)}
@@ -59,6 +60,10 @@ class Projections(ABC, Generic[Update]):
             self._places = {pending: place for place, pending in enumerate(self._updates)}
         places = np.array([self._places[branch.pending] for branch in batch.branches])[batch.owners]
         self._route(places, places[scored])
+
+    @abstractmethod
+    def read_weights(self) -> None:
+        """Lay out the layers' weights for sampling. It must be done again if they change."""
 
     @abstractmethod
     def _prepare(self, factors: dict[str, Factors]) -> dict[str, Update]: ...
@@ -79,8 +84,7 @@ class Projections(ABC, Generic[Update]):
 class MergedProjections(Projections[torch.Tensor]):
     """For a small float32 model on a CPU: each request has a merged copy of the weights."""
 
-    def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__(model)
+    def read_weights(self) -> None:
         self._weights = {name: layer.weight.T.contiguous() for name, layer in self._linears.items()}
 
     def _prepare(self, factors: dict[str, Factors]) -> dict[str, torch.Tensor]:
@@ -118,14 +122,16 @@ class FactoredProjections(Projections[Factors]):
     """
 
     def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__(model)
         self._dtype, self._device = model.dtype, model.device
         # The reordered weights are a second copy, since training needs the plain ones.
         weight_bytes = model.num_parameters() * model.dtype.itemsize
-        reorder = _has_onednn(model) and 3 * weight_bytes < psutil.virtual_memory().total
+        self._reorders = _has_onednn(model) and 3 * weight_bytes < psutil.virtual_memory().total
+        super().__init__(model)
+
+    def read_weights(self) -> None:
         self._weights = {
             name: torch.ops.mkldnn._reorder_linear_weight(layer.weight, _USUAL_TOKENS)
-            if reorder
+            if self._reorders
             else layer.weight
             for name, layer in self._linears.items()
         }
