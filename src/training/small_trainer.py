@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from peft import PeftModel
 from peft.tuners.lora import Linear
 from torch.nn.functional import linear
 
@@ -28,7 +29,7 @@ class SmallModelTrainer(PrefixSharingTrainer):
         parameters, set_mode = list(model.parameters()), model.train
         model.parameters = lambda: iter(parameters)
         model.train = lambda mode=True: model if model.training == mode else set_mode(mode)
-        if not self.args.gradient_checkpointing:
+        if isinstance(model, PeftModel) and not self.args.gradient_checkpointing:
             model.is_gradient_checkpointing = False
 
     def _score_nodes(self, model: Any, tree: PrefixTree) -> tuple[torch.Tensor, torch.Tensor]:
