@@ -10,7 +10,6 @@ class DapoOverlong(Reward):
     """c + 0 up to L − C, then (L − C − ℓ)/C, and −1 beyond L"""
 
     buffer: float = Field(default=0.2, gt=0, le=1)
-    """A share of the token limit."""
     """C as a share of L."""
 
     def __call__(self, batch: Batch) -> Scores:

@@ -12,7 +12,6 @@ class Kimi(Reward):
     weight: float = Field(default=0.3, ge=0)
     warmup: int = Field(default=0, ge=0)
     """Steps without a length term."""
-    """Steps without a length term."""
 
     def __call__(self, batch: Batch) -> Scores:
         excess = batch.reasoning - batch.reasoning.min(1, keepdims=True)

@@ -11,7 +11,6 @@ class Laser(Reward):
 
     alpha: float = Field(default=0.5, ge=0)
     threshold: float = Field(default=0.25, gt=0, le=1)
-    """A share of the token limit."""
     """T as a share of L."""
 
     @property
