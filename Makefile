@@ -34,4 +34,6 @@ gpu-check:
 	$(BIN)/python -c 'from sweeper.launch.cuda import cuda_problem; raise SystemExit(cuda_problem())'
 	$(BIN)/pytest --quiet tests/evaluation/test_gpu.py
 	$(BIN)/pytest --quiet tests/sweeper/test_vllm.py
+	SWEEPER_TEST_DEVICE=gpu $(BIN)/pytest --quiet tests/training/test_full_weights.py
+	SWEEPER_TEST_DEVICE=gpu SWEEPER_TEST_BACKEND=vllm $(BIN)/pytest --quiet tests/training/test_full_weights.py
 	$(BIN)/python benchmarks/gpu_check.py

@@ -32,6 +32,7 @@ SHORT = [
 CHECKS = {
     "vllm": ["run.engine.backend=vllm", "run.engine.drafts=true"],
     "vllm-without-drafts": ["run.engine.backend=vllm", "run.engine.drafts=false"],
+    "full-weights": ["train.lora=null", "run.keep_optimiser=false"],
     "four-packed": [
         "run.engine.backend=transformers",
         "seed=1,2,3,4",
@@ -66,7 +67,7 @@ def run_check(scratch: Path, root: RunRoot, settings: list[str]) -> dict[str, An
 
 def main(arguments: list[str]) -> None:
     overrides = [argument for argument in arguments if argument not in CHECKS]
-    possible = list(CHECKS) if find_spec("vllm") else ["four-packed"]
+    possible = list(CHECKS) if find_spec("vllm") else ["full-weights", "four-packed"]
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

@@ -68,7 +68,7 @@ def steps_done(root):
 def outcome(folder):
     """All that a run computed: weights, reward state, evaluations and training record."""
     final = folder.checkpoint(folder.spec.train.steps)
-    weights = load_file(final / "adapter_model.safetensors")
+    (weights,) = map(load_file, final.glob("*.safetensors"))
     incidental = ("attempt", "train/seconds", "train/peak_gpu_gb")
     return {
         "weights": {name: weight.tobytes() for name, weight in weights.items()},

@@ -1,6 +1,6 @@
 """Kill a run with SIGKILL at random moments, and compare its end with an undisturbed run's.
 
-python tests/kills.py --kills 50
+python tests/kills.py --kills 50 [OVERRIDE ...]
 """
 
 import argparse
@@ -53,9 +53,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("overrides", nargs="*", default=["train.lora.dropout=0.05"])
     args = parser.parse_args()
     recipe = [
-        "train.lora.dropout=0.05",
+        *args.overrides,
         "train.kl=0.01",
         "eval.every=8",
         "benchmark.chains.limit=100",

@@ -29,7 +29,7 @@ class Gradients(TrainerCallback):
         )
 
 
-def stock_trainer(folder, scorer, base=None, dropout=0, config=(), **arguments):
+def stock_trainer(folder, scorer, base=None, dropout=0, config=(), model=None, **arguments):
     """What a user of TRL would write. It shares no code with our own config."""
     lora = LoraConfig(
         r=8, lora_alpha=16, lora_dropout=dropout, target_modules="all-linear", task_type="CAUSAL_LM"
@@ -58,7 +58,7 @@ def stock_trainer(folder, scorer, base=None, dropout=0, config=(), **arguments):
         "processing_class": tiny_chat().tokenizer,
         "callbacks": [scorer],
     }
-    policy = get_peft_model(shared_weight_copy(base or tiny_base()), lora)
+    policy = model or get_peft_model(shared_weight_copy(base or tiny_base()), lora)
     config = GRPOConfig(str(folder), **usual | dict(config))
     return GRPOTrainer(policy, scorer, config, **defaults | arguments)
 

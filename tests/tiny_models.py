@@ -29,6 +29,24 @@ def tiny_chat():
     return Chat(TINY_FOLDER, TINY)
 
 
+def save_wide_tiny(folder):
+    """The tiny model with zeros between its heads' channels: vLLM needs 32 of them on some CPUs."""
+    narrow = tiny_base()
+    narrow.config.head_dim = 32
+    wide = type(narrow)(narrow.config)
+    for (name, weight), old in zip(wide.named_parameters(), narrow.parameters(), strict=True):
+        weight.data.zero_()
+        spaced = tuple(
+            slice(None, None, a // b) for a, b in zip(weight.shape, old.shape, strict=True)
+        )
+        weight.data[spaced] = old * (
+            2**-0.25 if name.endswith(("q_norm.weight", "k_norm.weight")) else 1
+        )
+    wide.save_pretrained(folder)
+    tiny_chat().tokenizer.save_pretrained(folder)
+    return folder
+
+
 def random_model(kind, **changes):
     torch.manual_seed(0)
     shape = {

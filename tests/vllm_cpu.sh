@@ -23,4 +23,6 @@ fi
 
 # Only what the CPU build needs. The tests take the rest from the workers' own environment.
 export VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1
-exec $venv/bin/python -m pytest tests/sweeper/test_vllm.py "$@"
+# Each file starts an engine in its own process.
+$venv/bin/python -m pytest tests/sweeper/test_vllm.py "$@"
+SWEEPER_TEST_BACKEND=vllm $venv/bin/python -m pytest tests/training/test_full_weights.py "$@"

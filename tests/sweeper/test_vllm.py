@@ -24,7 +24,7 @@ from tiny_models import (
     generate_together,
     random_adapter,
     random_model,
-    tiny_base,
+    save_wide_tiny,
     tiny_chat,
 )
 
@@ -43,21 +43,7 @@ TOKENS = torch.randint(55, (150,), generator=torch.Generator().manual_seed(0)).t
 
 @pytest.fixture(scope="module")
 def model_folder(tmp_path_factory):
-    """The tiny model with zeros between its heads' channels: vLLM needs 32 of them on some CPUs."""
-    narrow, folder = tiny_base(), tmp_path_factory.mktemp("wide")
-    narrow.config.head_dim = 32
-    wide = type(narrow)(narrow.config)
-    for (name, weight), old in zip(wide.named_parameters(), narrow.parameters(), strict=True):
-        weight.data.zero_()
-        spaced = tuple(
-            slice(None, None, a // b) for a, b in zip(weight.shape, old.shape, strict=True)
-        )
-        weight.data[spaced] = old * (
-            2**-0.25 if name.endswith(("q_norm.weight", "k_norm.weight")) else 1
-        )
-    wide.save_pretrained(folder)
-    tiny_chat().tokenizer.save_pretrained(folder)
-    return folder
+    return save_wide_tiny(tmp_path_factory.mktemp("wide"))
 
 
 def train(model_folder, root, *settings):
@@ -99,7 +85,21 @@ def test_two_ranks_each_have_an_engine(model_folder, tmp_path):
     assert [row["step"] for row in only_run(tmp_path).rows()] == [1, 2]
 
 
-def test_a_model_that_vllm_runs_with_transformers_code_still_trains(tmp_path):
+def test_all_weights_train_in_bfloat16(model_folder, tmp_path):
+    ranks = f"run.ranks={1 if GPUS == 1 else 2}"
+    train(
+        model_folder,
+        tmp_path,
+        "train.lora=null",
+        "train.learning_rate=3e-5",
+        "train.steps=2",
+        ranks,
+    )
+    assert [result["step"] for result in only_run(tmp_path).results()] == [0, 2]
+
+
+@pytest.mark.parametrize("trained", ["train.lora.rank=16", "train.lora=null"])
+def test_a_model_that_vllm_runs_with_transformers_code_still_trains(trained, tmp_path):
     model, root = tmp_path / "smollm3", tmp_path / "runs"
     shape = {"hidden_size": 128, "head_dim": 32, "num_hidden_layers": 4, "initializer_range": 0.05}
     random_model("smollm3", **shape).save_pretrained(model)
@@ -108,7 +108,7 @@ def test_a_model_that_vllm_runs_with_transformers_code_still_trains(tmp_path):
     # The model writes noise, so it is given think tags that are not in its vocabulary.
     settings += ["model.think_open=BEGIN", "model.think_close=END", "train.max_tokens=8"]
     settings += ["train.steps=2", "train.activation_checkpointing=true", "train.kl=0.1"]
-    sweeper(*settings, *ON_DEVICE, f"root={root}")
+    sweeper(*settings, trained, *ON_DEVICE, f"root={root}")
     assert [row["step"] for row in only_run(root).rows()] == [1, 2]
     assert [result["step"] for result in only_run(root).results()] == [0, 2]
 

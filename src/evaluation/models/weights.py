@@ -6,12 +6,12 @@ from pathlib import Path
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model_state_dict
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from sweeper.errors import InputError
 from sweeper.evaluation.models.files import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from sweeper.evaluation.models.whole import load_whole_model
+from sweeper.evaluation.models.whole import load_whole_model, save_tensors
 
 _SMALL_BELOW_PARAMETERS = 4_000_000
 
@@ -94,4 +94,4 @@ class CheckpointLoader:
 def save_adapter(policy: PeftModel, folder: Path) -> None:
     policy.active_peft_config.save_pretrained(str(folder))
     weights = get_peft_model_state_dict(policy, save_embedding_layers=False)
-    save_file(weights, folder / "adapter_model.safetensors", metadata={"format": "pt"})
+    save_tensors(weights, folder / ADAPTER_WEIGHTS, like=folder / ADAPTER_CONFIG)

@@ -1,6 +1,7 @@
 """The weights of a model that is trained whole: reading, copying, saving and loading them."""
 
 import copy
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from transformers import AutoModelForCausalLM, PreTrainedModel
 from transformers.core_model_loading import revert_weight_conversion
 
 from sweeper.errors import InputError
-from sweeper.evaluation.models.files import MODEL_WEIGHTS
+from sweeper.evaluation.models.files import MODEL_CONFIG, MODEL_WEIGHTS
 
 NamedWeights = Iterable[tuple[str, torch.Tensor]]
 
@@ -47,8 +48,13 @@ def save_whole_model(
     config.dtype = torch.float32
     config.save_pretrained(folder)
     renamed = revert_weight_conversion(base, {name: weights[name] for name in stored_weights(base)})
-    tensors = {name: weight.contiguous() for name, weight in renamed.items()}
-    save_file(tensors, folder / MODEL_WEIGHTS, metadata={"format": "pt"})
+    save_tensors(renamed, folder / MODEL_WEIGHTS, like=folder / MODEL_CONFIG)
+
+
+def save_tensors(tensors: Mapping[str, torch.Tensor], path: Path, like: Path) -> None:
+    """safetensors writes a file that only its owner may read, so it gets the mode of `like`."""
+    save_file({name: each.contiguous() for name, each in tensors.items()}, path, {"format": "pt"})
+    shutil.copymode(like, path)
 
 
 def load_whole_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
