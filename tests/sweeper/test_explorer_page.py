@@ -26,6 +26,7 @@ from long_sweep import long_text, write_group, write_long_sweep
 from sweeper.analysis import analyse
 from sweeper.analysis.examples import telling_problems
 from sweeper.collect.folders import read_folders
+from sweeper.report import section
 from sweeper.report.build import write_report
 from sweeper.report.explorer import embedding
 from sweeper.report.explorer.catalogue import Catalogue
@@ -203,6 +204,36 @@ def test_text_that_is_lacking_is_named_with_the_reason(page, names):
         explorer = select_point(page, run, step, kind)
         expect(explorer.locator(".x-notice")).to_contain_text(words)
         expect(explorer.locator(".x-item")).to_be_empty()
+
+
+def test_a_curve_opens_its_own_text_if_another_root_has_a_run_of_that_id(
+    browser, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(section, "FIGURES", [])
+    folders = []
+    for limit in (100, 200):
+        changes = {"id": "same", "evaluation.sampling.max_tokens": limit}
+        run = make_run(benchmarks={"chains": 10}, changes=changes)
+        folders.append(write_run(tmp_path / str(limit), run, f"limit {limit}"))
+    report = write_report(read_folders(folders).runs, tmp_path / "out")
+    with opened(browser, report.page.as_uri()) as page:
+        for number, part in enumerate(report.sections):
+            press(page, "End", "Enter", chart=3 * number)
+            limit = part.study.spec.evaluation.sampling.max_tokens
+            expect(texts(page)).to_have_text([f"limit {limit}"] * 2)
+
+
+def test_a_small_file_has_every_evaluation_of_runs_that_are_part_way(tmp_path):
+    behind = make_run("own", COLLAPSED, state="failed", benchmarks=BENCHMARKS)
+    behind.evaluations += [make_result("other", step, 50, 30, 10) for step in (20, 40, 60)]
+    before_base = make_run("recut", (None, 80), state="failed", benchmarks=BENCHMARKS)
+    only_base = make_run(accuracies=(90,), state="failed", benchmarks={"third": 10})
+    runs = behind, before_base, only_base, make_run(benchmarks=BENCHMARKS)
+    folders = [write_run(tmp_path, run) for run in runs]
+    catalogue = Catalogue(studies_of(read_folders(folders).runs))
+    packed = embedding.embedded(catalogue)
+    assert all(packed[each["base"]]["content"] for each in catalogue.json()["benchmarks"])
+    assert packed.keys() == catalogue.paths.keys()
 
 
 def test_maths_is_typeset_and_money_is_not(page, names):

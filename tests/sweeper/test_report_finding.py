@@ -107,6 +107,19 @@ def test_the_comparisons_are_stated_with_the_reason_for_a_missing_verdict():
     assert [each.comparison for each in found.conditions] == ["Against ACOER: worse.", "", ""]
 
 
+def test_a_certain_loss_of_accuracy_is_stated_although_the_verdict_is_open():
+    ends = {"acoer": (90, [10, 50, 25]), "grpo_lp": (30, [50, 10, 25]), "recut": (90, [50, 10, 25])}
+    runs = [
+        make_run(reward, (*STABLE[:-1], accuracy), seed, tokens=[60] * 6 + [length])
+        for reward, (accuracy, lengths) in ends.items()
+        for seed, length in enumerate(lengths)
+    ]
+    assert finding(*runs).comparisons == [
+        "Against ACOER on Chains, it is not decided whether GRPO+LP and ReCUT are better or "
+        "worse, although GRPO+LP is less accurate."
+    ]
+
+
 def test_a_branch_is_not_blamed_for_its_parents_onset():
     parent = make_run("recut", COLLAPSED)
     fork = {"parent": {"run": parent.spec.model_dump(), "step": 40, "before_onset": False}}

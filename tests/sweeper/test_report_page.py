@@ -1,6 +1,7 @@
 """The page's finding, charts, tables and files, in a real browser."""
 
 import csv
+import os
 import re
 import shutil
 from pathlib import Path
@@ -18,8 +19,10 @@ from factories import (
     studies_of,
     write_run,
 )
+from sweeper import api
 from sweeper.collect.folders import read_folders
 from sweeper.report.build import write_report
+from sweeper.report.explorer.catalogue import Catalogue
 from sweeper.report.figures.style import looks
 from sweeper.report.page.charts import chart_data
 from sweeper.report.wording import TINY_DISCLAIMER
@@ -126,6 +129,16 @@ def test_every_study_is_on_the_first_screen_and_the_worst_leads(browser, tmp_pat
         imported.get_by_text("These evaluations as a table").click()
         expect(imported.locator("caption")).to_contain_text("One evaluation in 3 is shown.")
         expect(imported.locator("thead th").last).to_have_text("Step 250")
+
+
+def test_a_file_with_a_latin_1_name_and_steps_that_count_tokens_is_drawn(browser, tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.csv")
+    path.write_text("step,acc\n0,50\n1000000000,60\n2000000000,20\n")
+    report = api.report(path, accuracy="acc", out=tmp_path / "out")
+    spy = "window.ticks = []; CanvasRenderingContext2D.prototype.fillText = (t) => ticks.push(t);"
+    with opened(browser, report.page.as_uri(), lambda page: page.add_init_script(spy)) as page:
+        expect(page.locator("h1")).to_contain_text("caf?")
+        assert "1,000,000,000" in page.evaluate("ticks")
 
 
 def test_the_mouse_reads_a_point_in_all_charts_and_a_click_selects_it(page, report):
@@ -252,10 +265,14 @@ def test_without_scripts_there_is_a_notice_and_columns_explain_themselves(browse
         expect(page.locator("th > div", has_text="did not come back")).to_be_visible()
 
 
+def charts_of(study):
+    return chart_data(study, Catalogue([study]))
+
+
 def test_twenty_conditions_and_ten_seeds_look_distinct_in_the_figures_colours():
     runs = [make_run("beta", seed=n % 10, options={"beta": n}) for n in range(20)]
     (study,) = studies_of(runs)
-    data = chart_data(study)
+    data = charts_of(study)
     assert len({(each["colour"], *each["dashes"]) for each in data["conditions"]}) == 20
     assert len({(each["path"], each["hollow"]) for each in data["seeds"]}) == 10
     colours = {label: look.colour for label, look in looks(study).items()}
@@ -266,10 +283,10 @@ def test_a_branch_starts_at_its_fork_and_a_baseline_is_level():
     parent = make_run("own", COLLAPSED)
     fork = {"parent": {"run": parent.spec.model_dump(), "step": 20, "before_onset": False}}
     branch = make_run(changes=fork)
-    runs = chart_data(*studies_of([branch, parent, make_baseline()]))["runs"]
+    runs = charts_of(*studies_of([branch, parent, make_baseline()]))["runs"]
     assert [run["lines"]["accuracy"][0][0] for run in runs[:2]] == [20, 0]
     assert runs[2]["levels"] == {"accuracy": "88.0", "tokens": "45.0"}
-    assert chart_data(*studies_of([branch]))["runs"][0]["lines"]["accuracy"][0][0] == 0
+    assert charts_of(*studies_of([branch]))["runs"][0]["lines"]["accuracy"][0][0] == 0
 
 
 def test_the_page_carries_the_licence_of_its_charting_library(report):

@@ -11,14 +11,20 @@ from sweeper.analysis import analyse
 from sweeper.errors import InputError
 from sweeper.report.printed import print_screen, print_tables
 from sweeper.report.section import Section
+from sweeper.report.tables.arrange import arranged
 from sweeper.report.tables.catalogue import tables_of
 
 
-def sections_of(runs):
-    studies = analyse(runs).studies
+def sections_of(runs, layout=None):
+    studies = analyse(runs, layout=layout).studies
     folders = [f"study-{n}/" if studies[1:] else "" for n in range(1, len(studies) + 1)]
     pairs = zip(studies, folders, strict=True)
-    return [Section(study, folder, tables_of(study), [], {}) for study, folder in pairs]
+    return [
+        Section(
+            study, folder, [arranged(t, study.context.layout) for t in tables_of(study)], [], {}
+        )
+        for study, folder in pairs
+    ]
 
 
 @cache
@@ -50,6 +56,19 @@ def test_of_many_conditions_only_those_that_held_are_cut():
     assert len(shown) <= 19 and "Rows not shown: 14 held." in prose(shown)
     assert any(line.startswith("Target") and "1 of 1" in line for line in shown)
     assert any(line.startswith("ACOER  ") for line in shown)
+
+
+def test_one_long_label_wraps_and_the_other_rows_stay_whole():
+    long = {"changes": {"reward.title": "A reward " + "with a very long name " * 3}}
+    shown = lines(print_screen, sections_of([*make_sweep(3), make_run("own", **long)]))
+    (row,) = (line for line in shown if line.startswith("ACOER  "))
+    assert row.count("±") == row.count("(") == 2 and max(map(len, shown)) <= 80
+
+
+def test_a_layouts_heading_cannot_steer_the_terminal():
+    sections = sections_of([make_run()], {"headings": {"Acc": "Right\x1b[2J"}})
+    for show in (print_screen, print_tables):
+        assert "Right [2J" in (shown := prose(lines(show, sections))) and "\x1b" not in shown
 
 
 def test_too_long_a_screen_keeps_what_went_wrong_and_ends_with_the_finding():

@@ -12,8 +12,9 @@ ACCURACY_TOLERANCE, TOKEN_TOLERANCE = 2, 10
 """The points of accuracy, and the percent of tokens, that a better method must not have lost."""
 _TOLERANCES = np.array([ACCURACY_TOLERANCE / 100, math.log1p(TOKEN_TOLERANCE / 100)])
 _SEED_COUNTS = np.array([*range(3, 20), *range(20, 50, 5), *range(50, 101, 10), 200, 500, 1000])
+MORE_ACCURATE, LESS_ACCURATE = "more accurate", "less accurate"
 _FINDINGS = (
-    ("more accurate", "less accurate", "about as accurate"),
+    (MORE_ACCURATE, LESS_ACCURATE, "about as accurate"),
     ("shorter", "longer", "about as long"),
 )
 

@@ -88,7 +88,7 @@ class StudyRuns:
         return self._labels[id(run)]
 
     def name(self, run: Run) -> str:
-        """How the page's charts and explorer refer to it: `Run.name`, but with no local path."""
+        """How the page's explorer refers to it: `Run.name`, but with no local path."""
         return run.name if run.spec else self.condition(run).method
 
     def condition(self, run: Run) -> Condition:

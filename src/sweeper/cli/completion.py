@@ -52,20 +52,23 @@ def answer(commands: Mapping[str, str]) -> None:
 
 def _values(prefix: str, action: argparse.Action, args: argparse.Namespace) -> list[str]:
     if action.dest in ("run", "model") and action.metavar != "COLUMN":
-        ids = [run_id for run_id in _run_ids(_root()) if run_id.startswith(prefix)]
+        ids = [run_id for run_id in _run_ids(_root(prefix)) if run_id.startswith(prefix)]
         return ids or FilesCompleter()(prefix)
     if action.dest in ("root", "sources") or action.metavar in ("DIR", "FILE"):
         return FilesCompleter()(prefix)
     if action.dest == "name":
-        return [path.parent.name for path in _root().glob("sweeps/*/runs.json")]
+        return [path.parent.name for path in _root(prefix).glob("sweeps/*/runs.json")]
     return _settings(prefix, args) if action.dest == "overrides" else []
 
 
-def _root() -> Path:
+def _root(typing: str) -> Path:
     """Give the run root that the line names, also after the cursor, or else the default one."""
-    for word in split_line(os.environ["COMP_LINE"] + " ")[3][1:]:
+    words = split_line(os.environ["COMP_LINE"] + " ")[3][1:]
+    if typing in words:
+        words.remove(typing)
+    for word in words:
         path = Path(os.path.expanduser(word.removeprefix("root=")))  # noqa: PTH111 (`~key` is no user)
-        if any(path.glob("*/run.json")):
+        if os.path.isdir(path) and any(path.glob("*/run.json")):  # noqa: PTH112 (a long word)
             return path
     return default_root().expanduser()
 
@@ -80,7 +83,7 @@ def _settings(prefix: str, args: argparse.Namespace) -> list[str]:
     earlier, comma, last = values.rpartition(",")
     start = key + equals + earlier + comma
     if key == "parent" and equals:
-        return [start + run_id for run_id in _run_ids(_root())]
+        return [start + run_id for run_id in _run_ids(_root(prefix))]
     if key == "root" and equals:
         return [start + path for path in FilesCompleter()(last)]
     from sweeper.plan.hydra_app import HydraApp

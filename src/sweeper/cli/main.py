@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from sweeper.cli import terminal
@@ -37,7 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "_ARGCOMPLETE" in os.environ:  # The shell asks what Tab should offer.
         from sweeper.cli.completion import answer
 
-        answer(COMMANDS)
+        with suppress(InputError):  # The command itself will say what is wrong.
+            answer(COMMANDS)
+        return 1
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     words, output = list(sys.argv[1:] if argv is None else argv), sys.stdout
     with terminal.guarded(outlive_reader=not words or words[0] not in _ONLY_PRINT):

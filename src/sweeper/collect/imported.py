@@ -93,7 +93,7 @@ def _run(log: Log, out_of: float, window: int | None) -> Run:
     if noise := _noise(scored):
         notes.append(f"The curve {noise}, so a drop may be noise.")
     return Run(
-        id=log.name,
+        id=log.name.encode(errors="replace").decode(),  # A file's name need not be UTF-8.
         state="imported",
         primary=log.column,
         evaluations=[Result(log.column, step, scored[step], tokens.get(step)) for step in scored],

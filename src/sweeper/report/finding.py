@@ -13,7 +13,14 @@ from sweeper.analysis.labels import grouped, listed
 from sweeper.analysis.outcomes import OUTCOMES, WENT_WRONG, outcome_of
 from sweeper.collect.runs import Run
 from sweeper.errors import counted
-from sweeper.evaluation.stats.comparison import BETTER, NOT_DECIDED, TRADE_OFF, WORSE
+from sweeper.evaluation.stats.comparison import (
+    BETTER,
+    LESS_ACCURATE,
+    MORE_ACCURATE,
+    NOT_DECIDED,
+    TRADE_OFF,
+    WORSE,
+)
 from sweeper.evaluation.stats.flags import onset_drop
 from sweeper.report import wording
 from sweeper.report.tables.comparisons import comparison_text, reference_name
@@ -239,11 +246,23 @@ def _comparisons(
 
 
 def _compared(study: StudyAnalysis, rows: list[Any], by_label: dict[str, Condition]) -> str:
+    def filled(clause: str, same: list[Any]) -> str:
+        named = _named(study, [by_label[row.condition] for row in same])
+        reasons = ", or ".join(dict.fromkeys(row.reason or "" for row in same))
+        forms = _PLURAL if len(same) > 1 else _SINGULAR
+        return clause.format(named=named, reasons=reasons, **forms)
+
     by_verdict, clauses = grouped(rows, lambda row: row.verdict), []
     for verdict, clause in _COMPARED.items():
         if same := by_verdict.get(verdict):
-            named = _named(study, [by_label[row.condition] for row in same])
-            reasons = ", or ".join(dict.fromkeys(row.reason or "" for row in same))
-            forms = _PLURAL if len(same) > 1 else _SINGULAR
-            clauses.append(clause.format(named=named, reasons=reasons, **forms))
+            clauses.append(filled(clause, same))
+        if verdict == NOT_DECIDED:
+            # A loss of accuracy can be certain while the verdict on both measures is not.
+            shown = [
+                filled("{named} {is} " + finding, some)
+                for finding in (LESS_ACCURATE, MORE_ACCURATE)
+                if (some := [row for row in same or () if finding in row.findings])
+            ]
+            if shown:
+                clauses[-1] += f", although {listed(shown)}"
     return "; ".join(clauses)

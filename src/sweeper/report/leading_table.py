@@ -9,7 +9,7 @@ from sweeper.analysis.labels import listed
 from sweeper.analysis.outcomes import OUTCOMES, WENT_WRONG
 from sweeper.analysis.summary import COUNTS
 from sweeper.report import wording
-from sweeper.report.formats.terminal import natural_width
+from sweeper.report.formats.terminal import natural_width, wrapped_width
 from sweeper.report.section import Section
 from sweeper.report.tables.cells import SELECTED, timeout_notes
 from sweeper.report.tables.table import ReportTable, RowGroup, TableCell
@@ -102,9 +102,10 @@ def _narrowed(table: ReportTable, width: int) -> ReportTable:
         table = table.with_columns([i for i in range(len(table.columns)) if i not in positions])
     if hidden:
         table = replace(table, notes=[f"Not shown: {listed(hidden)}.", *table.notes])
-    if natural_width(table) <= width:
-        return table
-    return _with_rows(table, [[replace(cell, change="") for cell in row] for row in table.rows])
+    bare = _with_rows(table, [[replace(cell, change="") for cell in row] for row in table.rows])
+    # A label that must wrap even then is no reason to lose them.
+    wraps_anyway = wrapped_width(table, width) <= width < natural_width(bare)
+    return table if natural_width(table) <= width or wraps_anyway else bare
 
 
 def _with_rows(table: ReportTable, rows: list[list[TableCell]]) -> ReportTable:

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from sweeper.errors import InputError
+
 
 def site_folder() -> Path:
     """Holds `site.yaml`, and any other configs that should always be found."""
@@ -16,5 +18,10 @@ def default_root() -> Path:
     if not site.exists():
         return Path("runs")
     from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+    from yaml import YAMLError
 
-    return Path(OmegaConf.select(OmegaConf.load(site), "root", default="runs"))
+    try:
+        return Path(OmegaConf.select(OmegaConf.load(site), "root", default="runs"))
+    except (YAMLError, OmegaConfBaseException, TypeError, UnicodeError) as error:
+        raise InputError(f"The run root cannot be read from {site}. Correct it: {error}") from None

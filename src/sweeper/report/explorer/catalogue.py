@@ -73,12 +73,16 @@ class Catalogue:
         runs = [(run, study) for study in studies for run in study.runs]
         keys = distinct([study.name(run) for run, study in runs])
         self.entries = [Entry(*pair, key) for pair, key in zip(runs, keys, strict=True)]
-        by_run = {id(entry.run): entry for entry in self.entries}
-        self.leading = [by_run[id(run)] for run in leading_runs(studies)]
+        self._by_run = {id(entry.run): entry for entry in self.entries}
+        self.leading = list(map(self.entry, leading_runs(studies)))
         self._bases: dict[tuple[Path, str, str], tuple[Entry, Benchmark]] = {}
-        for entry in sorted(self.entries, key=lambda entry: -len(entry.run.evaluations)):
-            for benchmark in entry.steps:
-                self._bases.setdefault(entry.base_key(benchmark), (entry, benchmark))
+        scored = [(entry, benchmark) for entry in self.entries for benchmark in entry.steps]
+        # A run copies the base model's results after it has its own, so it may still lack them.
+        for entry, benchmark in sorted(scored, key=lambda pair: 0 not in pair[0].steps[pair[1]]):
+            self._bases.setdefault(entry.base_key(benchmark), (entry, benchmark))
+
+    def entry(self, run: Run) -> Entry:
+        return self._by_run[id(run)]
 
     def completions(self, entry: Entry, benchmark: Benchmark, step: int) -> StoredFile:
         """The base model's completions have one address for all the runs that share them."""

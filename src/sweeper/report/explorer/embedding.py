@@ -102,17 +102,16 @@ class _Chooser:
             story = list(moments(entry.run))
             yield partial(self._evaluations, entry, next(iter(entry.steps)), story)
             yield partial(self._training, entry, [(story[-2] + story[-1]) / 2], True)
-        for entry in leading:
+        # The others have no result of their own yet, or not the base model's.
+        for entry in {each.key: each for each in (*leading, *self._catalogue.entries)}.values():
             for benchmark, steps in entry.steps.items():
-                yield from (partial(self._evaluations, entry, benchmark, [0, s]) for s in steps[1:])
+                pairs = [[0, step] for step in steps if step] or [[0]]
+                yield from (partial(self._evaluations, entry, benchmark, pair) for pair in pairs)
         for entry in leading:
             last = entry.run.curve[-1].step
             spread = [last * turn / _TRAINING_STEPS for turn in range(_TRAINING_STEPS + 1)]
             yield partial(self._training, entry, spread, False)
             yield partial(self._training, entry, spread[::4], True)
-        # These have nothing but the base model's result yet.
-        for entry in self._catalogue.entries if not leading else []:
-            yield from (partial(self._evaluations, entry, b, [0]) for b in entry.steps)
 
     def _evaluations(self, entry: Entry, benchmark: Benchmark, steps: Sequence[int]) -> None:
         results = [result for step in steps if (result := entry.run.result(benchmark.name, step))]

@@ -2,19 +2,16 @@
 
 import base64
 import gzip
-from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from sweeper.analysis import StudyAnalysis
 from sweeper.report.explorer.catalogue import Catalogue
 from sweeper.report.explorer.embedding import embedded
 
 
-def explorer_data(studies: Sequence[StudyAnalysis], live: bool) -> dict[str, Any]:
+def explorer_data(catalogue: Catalogue, live: bool) -> dict[str, Any]:
     """A live page holds no text, as it asks the server."""
-    catalogue = Catalogue(studies)
     texts = None if live else embedded(catalogue)
     return catalogue.json() | {"files": texts, "katex": packed_katex() if live or texts else None}
 

@@ -1,7 +1,9 @@
 """A table in the terminal. Prose wraps and a wide table is split; a number is never cut."""
 
+import math
 import textwrap
 from collections.abc import Iterable
+from functools import partial
 
 from rich import box
 from rich.cells import cell_len
@@ -31,8 +33,7 @@ def print_grid(console: Console, table: ReportTable) -> None:
         return _total(_widths(table.with_columns(positions), True, console.width)) <= console.width
 
     for part in map(table.with_columns, table.parts(fits)):
-        # A spread moves below its number as soon as any prose would have to wrap.
-        stacked = natural_width(part) > console.width
+        stacked = _needs_stacking(part, console.width)
         console.print(_grid(part, stacked, _widths(part, stacked, console.width)), crop=False)
 
 
@@ -41,11 +42,33 @@ def natural_width(table: ReportTable) -> int:
     return _total(_widths(table, False, None))
 
 
+def wrapped_width(table: ReportTable, room: int) -> int:
+    """Its width with prose wrapped to fit `room`, if it can, and spreads beside their numbers."""
+    return _total(_widths(table, False, room))
+
+
 def print_prose(console: Console, paragraphs: Iterable[str], style: str = "") -> None:
     """Lines break only at spaces, so that a path or a run's id can be copied."""
     wrapper = textwrap.TextWrapper(console.width, break_long_words=False, break_on_hyphens=False)
     for paragraph in paragraphs:
         console.print(Text(wrapper.fill(one_line(paragraph)), style), soft_wrap=True)
+
+
+def _needs_stacking(table: ReportTable, room: int) -> bool:
+    """Spreads move below their numbers if that makes the table fit, or takes fewer lines."""
+
+    def lines(stacked: bool) -> int:
+        widths = _widths(table, stacked, room)
+        return sum(max(map(partial(_height, stacked), row, widths)) for row in table.rows)
+
+    if natural_width(table) <= room:
+        return False
+    return wrapped_width(table, room) > room or lines(True) <= lines(False)
+
+
+def _height(stacked: bool, cell: TableCell, width: int) -> int:
+    lines = "".join(_pieces(cell, stacked)).split("\n")
+    return sum(math.ceil(cell_len(line) / max(width, 1)) for line in lines)
 
 
 def _grid(table: ReportTable, stacked: bool, widths: list[int]) -> Grid:
@@ -71,10 +94,8 @@ def _grid(table: ReportTable, stacked: bool, widths: list[int]) -> Grid:
 def _headers(table: ReportTable) -> list[str]:
     """A group's heading stands over its first column."""
     firsts = {positions[0]: group for group, positions in table.groups() if group}
-    return [
-        f"{one_line(firsts[i])}\n{column.title}" if i in firsts else column.title
-        for i, column in enumerate(table.columns)
-    ]
+    titles = (one_line(column.title) for column in table.columns)
+    return [f"{one_line(firsts[i])}\n{t}" if i in firsts else t for i, t in enumerate(titles)]
 
 
 def _pieces(cell: TableCell, stacked: bool) -> tuple[str, str, str]:

@@ -13,6 +13,7 @@ from sweeper.analysis.labels import BASE, grouped
 from sweeper.collect.runs import Run
 from sweeper.errors import counted
 from sweeper.report import wording
+from sweeper.report.explorer.catalogue import Catalogue
 from sweeper.report.figures.style import Look, looks
 from sweeper.report.finding import run_outcome
 from sweeper.report.formats.text import csv_text
@@ -38,7 +39,7 @@ _MARKERS = [{"path": path, "hollow": hollow} for hollow in (False, True) for pat
 _PIXELS_OF_A_DASH = 2.2
 
 
-def chart_data(study: StudyAnalysis) -> dict[str, Any] | None:
+def chart_data(study: StudyAnalysis, catalogue: Catalogue) -> dict[str, Any] | None:
     """A condition has the figures' colour and dashes, and a seed has its own marker."""
     lines = _lines(study)
     drawn = {name for own in lines.values() for name in own}
@@ -68,7 +69,7 @@ def chart_data(study: StudyAnalysis) -> dict[str, Any] | None:
         "seeds": [{"label": str(s), **mark} for s, mark in zip(seeds, cycle(_MARKERS))],
         "runs": [
             {
-                "name": study.name(run) if run.folder else None,
+                "key": catalogue.entry(run).key if run.folder else None,
                 "label": study.label(run),
                 "condition": numbers[study.condition(run).label],
                 "seed": None if run.seed is None else seeds.index(run.seed),

@@ -13,6 +13,7 @@ from sweeper.analysis.caveats import LEFT_OUT
 from sweeper.analysis.outcomes import OUTCOMES, WENT_WRONG
 from sweeper.errors import counted
 from sweeper.report import wording
+from sweeper.report.explorer.catalogue import Catalogue
 from sweeper.report.explorer.view import explorer_data
 from sweeper.report.figures.style import looks
 from sweeper.report.finding import finding_of
@@ -31,9 +32,9 @@ _PROSE_WIDTH, _GAP = 17, 1.5
 
 def render_page(sections: Sequence[Section], skipped: Sequence[str], live: bool = False) -> str:
     """A `live` page comes from `sweeper serve`, and asks it for news and completions."""
-    views = [_view(section, number) for number, section in enumerate(sections, 1)]
-    explorer = explorer_data([section.study for section in sections], live)
-    parts = {"views": views, "title": _title(views), "explorer": explorer}
+    catalogue = Catalogue([section.study for section in sections])
+    views = [_view(section, number, catalogue) for number, section in enumerate(sections, 1)]
+    parts = {"views": views, "title": _title(views), "explorer": explorer_data(catalogue, live)}
     return page_template().render(parts, skipped=skipped, live=live)
 
 
@@ -64,7 +65,7 @@ def page_template() -> Template:
     return environment.get_template("page.html")
 
 
-def _view(section: Section, number: int) -> dict[str, Any]:
+def _view(section: Section, number: int, catalogue: Catalogue) -> dict[str, Any]:
     study, finding = section.study, finding_of(section.study)
     return {
         **vars(section),
@@ -77,7 +78,7 @@ def _view(section: Section, number: int) -> dict[str, Any]:
         "notes": run_notes(study),
         "hints": hints(study),
         "looks": looks(study),
-        "charts": chart_data(study),
+        "charts": chart_data(study, catalogue),
         "curves_csv": curves_csv(study),
     }
 

@@ -3,7 +3,7 @@
 const HEIGHT = 290, REACH = 40, MANY_RUNS = 30;
 /** uPlot's JoinNullMode.Expand: a missing evaluation breaks its line up to the next ones. */
 const WHOLE_GAPS = 2;
-const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((k) => k * 10 ** power));
+const WHOLE_STEPS = [...Array(16).keys()].flatMap((power) => [1, 2, 5].map((k) => k * 10 ** power));
 const MOVES = {
   ArrowLeft: [0, -1], ArrowRight: [0, 1], Home: [0, -Infinity], End: [0, Infinity],
   ArrowUp: [-1, 0], ArrowDown: [1, 0],

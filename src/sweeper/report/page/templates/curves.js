@@ -89,7 +89,7 @@ class Curves {
     const { run, step } = point ?? {};
     for (const chart of this.charts) chart.mark(point ? [run] : [], step);
     const status = this.section.querySelector(".reading [role=status]");
-    this.section.querySelector(".reading button").hidden = !run?.name;
+    this.section.querySelector(".reading button").hidden = !run?.key;
     status.replaceChildren();
     if (!point) return;
     const values = this.data.charts.flatMap(({ name, unit }) => {
@@ -103,8 +103,8 @@ class Curves {
 
   open() {
     const { run, step, chart } = this.point ?? {};
-    if (!run?.name) return;
-    const detail = { run: run.name, step: run.step ?? step, kind: chart.kind };
+    if (!run?.key) return;
+    const detail = { run: run.key, step: run.step ?? step, kind: chart.kind };
     document.dispatchEvent(new CustomEvent("sweeper:select", { detail }));
   }
 

@@ -267,7 +267,7 @@ for (const [name, move] of [["previous", -1], ["next", 1]]) {
 }
 
 document.addEventListener("sweeper:select", ({ detail }) => {
-  const run = catalogue.runs.find((each) => each.name === detail.run);
+  const run = catalogue.runs.find((each) => each.key === detail.run);
   if (!run) return;
   const [origin, top] = [document.activeElement, scrollY];
   field("back").hidden = false;
