@@ -78,7 +78,7 @@ train:
   weight_decay: 0.0
   adam_betas: [0.9, 0.999]
   max_grad_norm: 1.0
-  lora:
+  lora: # train.lora=null trains all the weights
     rank: 16
     alpha: 32
     dropout: 0.05
@@ -152,7 +152,7 @@ slurm:
   qos: null
   constraint: null
   gpus: auto # for each job; auto is run.ranks, or none if run.device is cpu
-  gpu_memory_gb: 80 # of each GPU, from which run.pack=auto decides how many runs a job gets
+  gpu_memory_gb: 80 # of each GPU; it decides run.pack=auto, and whether full fine-tuning fits
   cpus: ${scaled:8,${run.ranks}} # for each job, as is the memory
   memory_gb: ${scaled:64,${run.ranks}}
   minutes: 1440

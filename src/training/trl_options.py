@@ -33,7 +33,7 @@ _OWN_SETTINGS = {
     "weight_decay": "train.weight_decay",
     "adam_beta1 adam_beta2": "train.adam_betas",
     "max_grad_norm": "train.max_grad_norm",
-    "disable_dropout": "train.lora.dropout=0",
+    "disable_dropout": "train.lora.dropout=0, if the run has LoRA",
     "per_device_train_batch_size gradient_accumulation_steps auto_find_batch_size "
     "torch_empty_cache_steps pad_to_multiple_of": "train.micro_batch",
     "gradient_checkpointing*": "train.activation_checkpointing",
@@ -74,7 +74,7 @@ _REFUSED = {
     "cast_lm_head_to_fp32": (
         "it would change the process or the base model, which runs and the sampler share"
     ),
-    "sync_ref_model ref_model_*": "with LoRA, TRL's reference is always the base model",
+    "sync_ref_model ref_model_*": "the KL reference is always the base model",
     "use_adaptive_entropy entropy_coef_* entropy_target": (
         "checkpoints do not hold its state, so a resumed run would differ. Use "
         "train.trl.entropy_coef"
@@ -118,6 +118,11 @@ class TrlOptions(Settings):
     )
     adam_epsilon: float = added(1e-8, gt=0)
     lr_scheduler_kwargs: CosineOptions = added(CosineOptions.model_construct())
+
+    @property
+    def moments(self) -> int:
+        """How many numbers the optimiser keeps for each weight. Adafactor keeps next to none."""
+        return {"sgd": 0, "adafactor": 0, "adagrad": 1, "rmsprop": 1}.get(self.optim, 2)
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sweeper.analysis.data_names import data_names
 from sweeper.analysis.labels import Unabridged, grouped, plain, value_text
-from sweeper.store.condition import PROBE_SETTING, settings_of
+from sweeper.store.condition import FINE_TUNING, PROBE_SETTING, fine_tuning, settings_of
 from sweeper.store.spec import RunSpec
 
 SettingValues = Mapping[str, object]
@@ -92,13 +92,16 @@ def _method(row: SettingValues) -> object:
 def by_recipe(
     spec: RunSpec, settings: SettingValues, named: Sequence[str] = ()
 ) -> dict[str, object]:
-    """Put the recipe in place of the settings that it stands for, other than the `named` ones."""
+    """Put the recipe in place of the settings that it stands for, other than the `named` ones.
+
+    The kind of fine-tuning is added, since LoRA's settings cannot show a run that lacks them.
+    """
     if spec.baseline:
         return dict(settings)
     changed = {f"train.{name}" for name in spec.recipe.changes} if spec.recipe else set()
     hidden = changed.difference(named)
     kept = {name: value for name, value in settings.items() if name not in hidden}
-    return {"recipe": Unabridged(spec.recipe_label), **kept}
+    return {**fine_tuning(spec), "recipe": Unabridged(spec.recipe_label), **kept}
 
 
 def by_data_name(
@@ -126,14 +129,16 @@ def varying(rows: Sequence[SettingValues]) -> list[str]:
 def usual_values(rows: Sequence[SettingValues], of_reward: bool) -> dict[str, str | None]:
     """Each setting that varies, with the value that two thirds of the rows or more have.
 
-    `of_reward` chooses the options of a reward or a baseline, or else all other settings.
+    `of_reward` chooses the options of a reward or a baseline, or else all other settings. The kind
+    of fine-tuning has no usual value, so that every label gives it.
     """
     usual = {}
     for name in varying(rows):
         if name != "reward" and name.startswith(("reward.", "baseline.")) == of_reward:
             values = [value_text(row.get(name)) for row in rows if applies(name, row)]
             value, count = Counter(values).most_common(1)[0]
-            usual[name] = value if 2 * len(values) <= 3 * count < 3 * len(values) else None
+            is_usual = 2 * len(values) <= 3 * count < 3 * len(values) and name != FINE_TUNING
+            usual[name] = value if is_usual else None
     return usual
 
 
@@ -145,7 +150,7 @@ def applies(name: str, row: SettingValues) -> bool:
     its recipe's.
     """
     group = name.partition(".")[0]
-    if group in ("benchmark", "parent", "train", "recipe"):
+    if group in ("benchmark", "parent", "train", "recipe", FINE_TUNING):
         return name in row
     return name in row or (group == "baseline") == ("baseline" in row)
 

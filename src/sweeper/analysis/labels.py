@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sweeper.analysis.privacy import without_paths
 from sweeper.settings import digest
+from sweeper.store.condition import FINE_TUNING, FULL_FINE_TUNING
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -64,7 +65,10 @@ def describe(
     counts = Counter(short.values())
     written = {name: text if counts[text] == 1 else name for name, text in short.items()}
     written |= {f"reward.{option}": symbol for option, symbol in symbols.items()}
-    return {name: f"{written[name]} = {value_text(settings.get(name))}" for name in names}
+    phrases = {name: f"{written[name]} = {value_text(settings.get(name))}" for name in names}
+    if FINE_TUNING in names:
+        phrases[FINE_TUNING] = "LoRA" if settings[FINE_TUNING] == "LoRA" else FULL_FINE_TUNING
+    return phrases
 
 
 def value_text(value: object) -> str:

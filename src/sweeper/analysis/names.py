@@ -7,7 +7,7 @@ from sweeper.analysis.conditions import Condition
 from sweeper.analysis.data_names import data_names
 from sweeper.analysis.labels import value_text
 from sweeper.errors import InputError
-from sweeper.store.condition import settings_of
+from sweeper.store.condition import fine_tuning, settings_of
 
 _MOST_LISTED = 100
 
@@ -56,6 +56,7 @@ def _has_settings(condition: Condition, words: list[str]) -> bool:
         return False
     # A reward's option is also known by its short name, as in a sweep's `beta=0.05`.
     settings = spec.reward.options | settings_of(spec) | {"recipe": condition.runs[0].recipe}
+    settings |= fine_tuning(spec)
     settings["baseline"] = spec.baseline.name if spec.baseline else "none"
     named = {} if spec.baseline else data_names([spec.data])[spec.data]
     return all(

@@ -22,11 +22,15 @@ def reference_of(study: StudyRuns) -> Condition | None:
 
 
 def usual_references(study: StudyRuns) -> list[Condition]:
-    """In the order of their labels, so ACOER comes before its ablations. Other recipes follow."""
+    """In the order of their labels, so ACOER comes before its ablations.
+
+    Other recipes follow, and then full fine-tuning.
+    """
     if study.search:
         return [c for c in study.conditions if c.runs[0].id in study.search.default_runs]
     found = [c for c in study.conditions if c.runs[0].traits.reference]
-    return sorted(found, key=lambda c: (c.runs[0].recipe != PAPER, natural(c.old_label or c.label)))
+    found.sort(key=lambda c: natural(c.old_label or c.label))
+    return sorted(found, key=lambda c: (c.runs[0].trains_all_weights, c.runs[0].recipe != PAPER))
 
 
 def is_named(study: StudyRuns) -> bool:

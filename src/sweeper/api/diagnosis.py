@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sweeper.api.estimates import estimate
+from sweeper.cost.room import room_notes
 from sweeper.errors import InputError
 from sweeper.launch.machine_checks import Level, check_devices, check_libraries, check_node
 from sweeper.launch.preflight import NO_WANDB_KEY, preflight, wandb_key
@@ -48,6 +49,8 @@ def diagnose(app: HydraApp, overrides: Sequence[str], node_seconds: float) -> It
     sets = f"trains on {data}; is scored on {', '.join(scored)}"
     yield Check("inputs", "ok", f"{spec.model.name} at {spec.model.revision}; {sets}")
     yield from (Check("inputs", "note", note) for note in plan.notes)
+    if any(each.trains_all_weights for each in plan.runs):
+        yield _attempt("room", lambda: ("note", " ".join(room_notes(plan))))
     yield _attempt("disk", lambda: _disk(plan))
     yield (launch := _attempt("launch", lambda: _launch(plan)))
     if config.launcher == "slurm" and launch.level == "ok" and node_seconds:

@@ -23,6 +23,8 @@ class Export:
     reason: str
     """Why this step was taken, with its accuracy."""
     path: Path
+    kind: str
+    """`adapter`, `merged model` or `model`."""
     notes: list[str]
     """What a user of the files must know."""
 
@@ -36,33 +38,43 @@ def export(
     merged: bool = False,
     dtype: str | None = None,
 ) -> Export:
-    """Write a checkpoint of `run`, a folder or a part of an id, as an adapter or a merged model."""
-    if dtype not in ((None, "float32", "bfloat16") if merged else (None,)):
-        raise InputError(
-            "--dtype is the type of a merged model, float32 or bfloat16. Add --merged, or leave "
-            "it out."
-        )
+    """Write a checkpoint of `run`, a folder or a part of an id, as an adapter or a whole model.
+
+    A run that trained all the weights gives a whole model, with or without `merged`.
+    """
     folder = find_run(run, root)
+    is_whole = folder.spec.trains_all_weights
+    if dtype not in ((None, "float32", "bfloat16") if merged or is_whole else (None,)):
+        raise InputError(
+            "--dtype is the type of a whole model, float32 or bfloat16. For a run with LoRA, add "
+            "--merged or leave it out."
+        )
+    if is_whole:
+        kind, dtype, merged = "model", dtype or folder.spec.model.dtype, False
+    else:
+        kind, dtype = ("merged model", dtype or "float32") if merged else ("adapter", None)
     step, reason = choose_checkpoint(folder, step)
     out = Path(out or f"{folder.id}-step{step}{'-merged' if merged else ''}").expanduser()
-    notes = _write(folder, step, out, (dtype or "float32") if merged else None)
-    return Export(folder.id, step, reason, out, notes)
+    notes = _write(folder, step, out, dtype)
+    return Export(folder.id, step, reason, out, kind, notes)
 
 
-def _write(folder: RunFolder, step: int, out: Path, merged_dtype: str | None) -> list[str]:
+def _write(folder: RunFolder, step: int, out: Path, dtype: str | None) -> list[str]:
+    """`dtype` is that of a whole model, and None for an adapter."""
     if out.is_symlink() or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
         raise InputError(f"{out} already exists. Choose another folder with --out.")
     spec, checkpoint = folder.spec, folder.checkpoint(step)
     base = model_files.frozen_folder(spec.model)
     prompting = spec.model.model_dump(exclude={"name", "revision"})
-    prompting["dtype"] = merged_dtype or spec.model.dtype
+    prompting["dtype"] = dtype or spec.model.dtype
     origin = {"run": spec.id, "step": step, "profile": spec.profile, "model": prompting}
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
         staged = Path(scratch, "model")
         staged.mkdir()
-        if merged_dtype:
-            notes = _merge(spec, base, checkpoint, staged, merged_dtype)
+        if dtype:
+            write = _cast if spec.trains_all_weights else _merge
+            notes = write(spec, base, checkpoint, staged, dtype)
         else:
             notes = _copy_adapter(spec, base, checkpoint, staged)
         for path in {path for pattern in TOKENIZER_FILES for path in base.glob(pattern)}:
@@ -86,6 +98,23 @@ def _copy_adapter(spec: RunSpec, base: Path, checkpoint: Path, out: Path) -> lis
     if on_hub:
         return [f"Its base model is {spec.model.name} at revision {spec.model.revision}."]
     return [f"Its base model is {base}. For a machine without that folder, use --merged."]
+
+
+def _cast(spec: RunSpec, base: Path, checkpoint: Path, out: Path, dtype: str) -> list[str]:
+    import torch
+    from transformers.utils.logging import disable_progress_bar
+
+    from sweeper.evaluation.models.weights import load_base
+
+    disable_progress_bar()
+    load_base(checkpoint, dtype, torch.device("cpu")).save_pretrained(out)
+    for path in base.glob("generation_config.json"):  # It names tokens that end a completion.
+        shutil.copyfile(path, out / path.name)
+    if dtype != spec.model.dtype:
+        return [f"The run evaluated these weights in {spec.model.dtype}, so scores may differ."]
+    if dtype == "float32":
+        return []
+    return [f"It is in {dtype}, as the run evaluated it. --dtype float32 gives the master weights."]
 
 
 def _merge(spec: RunSpec, base: Path, checkpoint: Path, out: Path, dtype: str) -> list[str]:

@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sweeper.cost.room import plan_with_room
 from sweeper.errors import InputError
 from sweeper.launch.local import run_here
-from sweeper.launch.preflight import cautions, preflight
+from sweeper.launch.preflight import cautions
 from sweeper.launch.queue import reserve, survey
 from sweeper.launch.signals import caught
 from sweeper.launch.slurm import Submission, withdraw_outdated
 from sweeper.launch.slurm_report import submit_report
 from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.placement import choose_views
-from sweeper.plan.planner import Plan, make_plan
+from sweeper.plan.planner import Plan
 from sweeper.store import slurm
 from sweeper.store.claims import claim
 from sweeper.store.folder import RunFolder
@@ -61,7 +62,7 @@ def plan_with(
     values: Mapping[str, Sequence[Any]] | None = None,
 ) -> Plan:
     """Plan from a command line, from values, or from both."""
-    planned = make_plan(app, overrides, multirun, preflight, values)
+    planned = plan_with_room(app, overrides, multirun, values)
     planned.notes += cautions(planned.config)
     return planned
 

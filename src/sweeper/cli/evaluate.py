@@ -1,4 +1,4 @@
-"""Score a model on the benchmarks and the probe. An adapter is compared with its base."""
+"""Score a model on the benchmarks and the probe. A checkpoint is compared with its base."""
 
 import argparse
 import json

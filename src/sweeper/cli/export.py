@@ -1,4 +1,4 @@
-"""Write a run's chosen checkpoint as a PEFT adapter or a merged model, with its tokenizer."""
+"""Write a run's chosen checkpoint as a PEFT adapter or a whole model, with its tokenizer."""
 
 import argparse
 from pathlib import Path
@@ -17,11 +17,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         help="default: the last, or the best before a collapse, as in the tables",
     )
-    parser.add_argument("--merged", action="store_true", help="a whole model, not an adapter")
+    parser.add_argument(
+        "--merged",
+        action="store_true",
+        help="merge the adapter into its base model; a run without LoRA gives a whole model anyway",
+    )
     parser.add_argument(
         "--dtype",
         choices=["float32", "bfloat16"],
-        help="of a merged model (default: float32, as bfloat16 rounds small updates away)",
+        help="of a whole model (default: model.dtype; float32 for a merged adapter)",
     )
 
 
@@ -32,6 +36,5 @@ def run(args: argparse.Namespace) -> int:
         args.run, args.root, out=args.out, step=args.step, merged=args.merged, dtype=args.dtype
     )
     print(f"{done.run}, step {done.step}: {done.reason}.")
-    kind = "merged model" if args.merged else "adapter"
-    print(f"Wrote the {kind} to {done.path}.", *done.notes, sep="\n")
+    print(f"Wrote the {done.kind} to {done.path}.", *done.notes, sep="\n")
     return 0

@@ -21,7 +21,7 @@ COMMANDS = {
     "report": "Verdicts, tables, figures and a page, from run folders, W&B or a file",
     "evaluate": "Benchmarks and monitorability for any model, adapter or run",
     "search": "An Optuna search over any settings",
-    "export": "A run's chosen checkpoint, as an adapter or a merged model",
+    "export": "A run's chosen checkpoint, as an adapter or a whole model",
     "regrade": "Grade stored completions again with today's grader, without sampling",
     "sync": "Upload offline runs to W&B",
     "dashboard": "Create or update the W&B workspace",

@@ -6,8 +6,11 @@ from sweeper.store.checkpoint_files import checkpoint_damage
 from sweeper.store.folder import RunFolder
 
 
-def choose_checkpoint(folder: RunFolder, step: int | None) -> tuple[int, str]:
-    """Give the step asked for, or else the best one that the tables report, and the reason."""
+def choose_checkpoint(folder: RunFolder, step: int | None, quick: bool = False) -> tuple[int, str]:
+    """Give the step asked for, or else the best one that the tables report, and the reason.
+
+    For `quick`, see `verify`.
+    """
     if folder.spec.baseline:
         raise InputError(
             f"{folder.id} is a baseline, and has no checkpoint. Name its model or adapter instead."
@@ -30,7 +33,7 @@ def choose_checkpoint(folder: RunFolder, step: int | None) -> tuple[int, str]:
     if step not in saved:
         steps = ", ".join(map(str, saved)) or "none"
         raise InputError(f"{run.id} has no checkpoint at step {step}. It has: {steps}.")
-    if error := checkpoint_damage(folder, step):
+    if error := checkpoint_damage(folder, step, quick=quick):
         raise error.advising("Restore it, or choose another checkpoint with --step.")
     result, base = run.result(run.primary, step), run.result(run.primary, 0)
     if result and base:

@@ -98,6 +98,10 @@ class Run:
         return self.spec.reward.name if self.spec and not self.is_baseline else None
 
     @property
+    def trains_all_weights(self) -> bool:
+        return bool(self.spec and self.spec.trains_all_weights)
+
+    @property
     def recipe(self) -> str | None:
         """The recipe's name, such as `paper`."""
         if not self.spec or self.is_baseline:

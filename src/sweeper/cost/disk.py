@@ -6,30 +6,47 @@ from sweeper.cost.work import RunWork
 from sweeper.plan.shape import Shape
 from sweeper.store.folder import RESUMABLE
 from sweeper.store.rollouts import LEAST_BYTES
+from sweeper.store.spec import RunSpec
 
 _TOKEN_BYTES = 1.5
 """Compressed text."""
 _COMPLETION_BYTES = 15
 _STEP_BYTES, _WANDB_STEP_BYTES = 900, 3300
 _CODE_AND_REPORT_BYTES = 3e6
-_MOMENTS = 2
-"""The optimiser's numbers for each of the adapter's weights."""
 
 
-def disk_needed(runs: Sequence[RunWork], shapes: Mapping[str, Shape], at_once: int) -> int:
-    """Give the most that is needed while `at_once` runs train. `shapes` are by model name."""
-    total, optimisers = _CODE_AND_REPORT_BYTES + disk_for_branches(runs, shapes), []
+def lasting_disk(runs: Sequence[RunWork], shapes: Mapping[str, Shape]) -> int:
+    """Give what stays once the runs have ended. `shapes` are by model name."""
+    total = _CODE_AND_REPORT_BYTES + disk_for_branches(runs, shapes)
     for run in runs:
         spec = run.spec
-        adapter = shapes[spec.own_model.name].trained_bytes(spec.train.lora)
+        weights = shapes[spec.own_model.name].trained_bytes(spec.train.lora)
         step = _STEP_BYTES + (0 if spec.wandb.mode == "disabled" else _WANDB_STEP_BYTES)
-        total += len(run.checkpoints) * adapter + step * sum(b.requests for b in run.training)
+        total += len(run.checkpoints) * weights + step * sum(b.requests for b in run.training)
         total += _TOKEN_BYTES * (run.copied_tokens + sum(b.tokens for b in run.evaluation))
         total += _COMPLETION_BYTES * sum(b.requests * b.completions for b in run.evaluation)
         if run.training:
             total += _rollout_bytes(run)
-            optimisers.append(RESUMABLE * _MOMENTS * adapter)
-    return round(total + sum(sorted(optimisers, reverse=True)[:at_once]))
+    return round(total)
+
+
+def temporary_disk(runs: Sequence[RunWork], shapes: Mapping[str, Shape], at_once: int) -> int:
+    """Give the most that `at_once` runs keep only so that they can resume."""
+    sizes = []
+    for spec in (run.spec for run in runs if run.training):
+        shape = shapes[spec.model.name]
+        # The last checkpoint is written before the two before it go.
+        last = 0 if spec.execution.keep_optimiser else optimiser_bytes(spec, shape)
+        sizes.append(RESUMABLE * checkpoint_bytes(spec, shape) + last)
+    return sum(sorted(sizes, reverse=True)[:at_once])
+
+
+def checkpoint_bytes(spec: RunSpec, shape: Shape) -> int:
+    return shape.trained_bytes(spec.train.lora) + optimiser_bytes(spec, shape)
+
+
+def optimiser_bytes(spec: RunSpec, shape: Shape) -> int:
+    return spec.train.trl.moments * shape.trained_bytes(spec.train.lora)
 
 
 def _rollout_bytes(run: RunWork) -> float:
@@ -44,9 +61,8 @@ def _rollout_bytes(run: RunWork) -> float:
 
 def disk_for_branches(runs: Sequence[RunWork], shapes: Mapping[str, Shape]) -> int:
     """Give the size of the optimisers that are kept so that a branch can start at their steps."""
-    adapters = (
-        len(run.checkpoints) * shapes[run.spec.model.name].trained_bytes(run.spec.train.lora)
+    return sum(
+        len(run.checkpoints) * optimiser_bytes(run.spec, shapes[run.spec.own_model.name])
         for run in runs
         if run.spec.execution.keep_optimiser
     )
-    return _MOMENTS * sum(adapters)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from sweeper.cost.disk import disk_for_branches, disk_needed
+from sweeper.cost.disk import disk_for_branches, lasting_disk, temporary_disk
 from sweeper.cost.layout import Layout, Worker, find_layout
 from sweeper.cost.lengths import Lengths, stated_lengths
 from sweeper.cost.measured import calibrated, stored_runs
@@ -12,10 +12,12 @@ from sweeper.cost.speed import Speed, stated_device
 from sweeper.cost.work import ASSUMED_SIZE, RunWork, WorkList
 from sweeper.errors import counted
 from sweeper.evaluation.sampling.settings import choose_backend
+from sweeper.launch.full_memory import number_bytes
 from sweeper.launch.gpu_memory import MOST_PACKED, sampling_share
 from sweeper.launch.queue import DUE, Entry
 from sweeper.plan.planner import Plan
 from sweeper.plan.shape import PAPER_MODEL, PRESET_SHAPES, find_shape
+from sweeper.store.condition import FULL_FINE_TUNING
 from sweeper.store.folder import RunFolder
 from sweeper.store.spec import RunSpec
 from sweeper.store.status import LIVE
@@ -23,8 +25,8 @@ from sweeper.store.status import LIVE
 _HOUR = 3600
 _COMMAND_SECONDS, _REPORT_SECONDS_PER_RUN = 1.4, 0.1
 """Planning, and writing the report."""
-Speeds = Mapping[tuple[str, str], Speed]
-"""By the model's name and dtype."""
+Speeds = Mapping[tuple[str, str, bool], Speed]
+"""By the model's name and dtype, and whether all its weights are trained."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Estimate(Time):
     disk_bytes: int = 0
     optimiser_bytes: int = 0
     """The part of the disk that `run.keep_optimiser` takes."""
+    temporary_bytes: int = 0
+    """The part that is free again once the runs have ended."""
     unpacked: Time | None = None
     """The same work with `run.pack=1`. None if no runs are packed."""
     measured: bool = False
@@ -76,7 +80,8 @@ def estimate_cost(plan: Plan, entries: Sequence[Entry]) -> Estimate:
         speeds[model], sentences, was_measured = _speed(spec, layout, stored)
         basis, measured = basis + sentences, measured and was_measured
     time = _time(runs, layout, speeds, packed=True)
-    shapes = {name: speed.shape for (name, _), speed in speeds.items()}
+    shapes = {name: speed.shape for (name, *_), speed in speeds.items()}
+    temporary = temporary_disk(runs, shapes, time.workers * time.pack)
     if layout.on_slurm:
         left_out.append("The wall time leaves out the wait in SLURM's queue.")
     if any(run.spec.evaluation.probe and run.spec.evaluation.probe.judge.name for run in runs):
@@ -86,16 +91,17 @@ def estimate_cost(plan: Plan, entries: Sequence[Entry]) -> Estimate:
         runs=len(runs),
         training_tokens=round(sum(b.tokens for run in runs for b in run.training + run.resampling)),
         evaluation_tokens=round(sum(batch.tokens for run in runs for batch in run.evaluation)),
-        disk_bytes=disk_needed(runs, shapes, time.workers * time.pack),
+        disk_bytes=lasting_disk(runs, shapes) + temporary,
+        temporary_bytes=temporary,
         optimiser_bytes=disk_for_branches(runs, shapes),
         unpacked=_time(runs, layout, speeds, packed=False) if time.pack > 1 else None,
         measured=measured,
-        basis=[*basis, *length_basis, *left_out],
+        basis=list(dict.fromkeys([*basis, *length_basis, *left_out])),
     )
 
 
-def _model(spec: RunSpec) -> tuple[str, str]:
-    return spec.own_model.name, spec.own_model.dtype
+def _model(spec: RunSpec) -> tuple[str, str, bool]:
+    return spec.own_model.name, spec.own_model.dtype, spec.trains_all_weights
 
 
 def _due_work(
@@ -152,17 +158,19 @@ def _speed(
     stated = Speed(
         stated_device(layout.on_gpu, vllm, layout.threads),
         shape or PRESET_SHAPES[PAPER_MODEL],
-        4 if model.dtype == "float32" else 2,
+        number_bytes(model.dtype),
         stated_lengths(spec).prompt,
         execution.ranks,
         sampling_share([spec], layout.gpu_memory, MOST_PACKED, 0),
     )
-    same_model = [run for run in stored if _model(run.spec) == _model(spec)]
-    speed, found = calibrated(stated, same_model, layout.on_gpu, vllm)
+    same_model = [run for run in stored if _model(run.spec)[:2] == _model(spec)[:2]]
+    same_kind = [run for run in same_model if _model(run.spec) == _model(spec)]
+    speed, found = calibrated(stated, same_kind or same_model, layout.on_gpu, vllm)
     source = f"a stated model of {stated.device.name}, as this root has no measurement"
     if found:
         source = f"measured on {found.device}, from {counted(found.runs, 'run')} in this root"
-    sentences = [f"Speed of {model.label}: {source}."]
+    kind = f" in {FULL_FINE_TUNING}" if spec.trains_all_weights else ""
+    sentences = [f"Speed of {model.label}{kind}: {source}."]
     if not shape:
         sentences.append(f"The size of {model.label} is unknown, so {PAPER_MODEL}'s is assumed.")
     return speed, sentences, found is not None
@@ -187,10 +195,13 @@ def _worker_seconds(worker: Worker, speed: Speed) -> float:
     seconds = max(run.views for run in runs) * speed.starting(len(runs))
     for pack in worker:
         for run in pack:
-            train = run.spec.train
+            train, before = run.spec.train, seconds
             for batch in run.training:
                 seconds += speed.sampling(batch, train, len(pack))
                 seconds += speed.updating(batch, train, run.spec.reward.needs_log_probs)
             seconds += sum(speed.sampling(batch, train, len(pack)) for batch in run.resampling)
+            steps = sum(batch.requests for batch in run.training)
+            seconds += speed.saving(run.spec, steps, seconds - before)
+            seconds += speed.loading(run.spec, len(run.checkpoints))
             seconds += sum(speed.evaluating(batch, len(pack)) for batch in run.evaluation)
     return seconds

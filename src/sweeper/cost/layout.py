@@ -11,7 +11,13 @@ from sweeper.cost.work import RunWork
 from sweeper.errors import InputError
 from sweeper.evaluation.models.files import TINY
 from sweeper.launch import hardware
-from sweeper.launch.slots import asks_for_gpus, divide_machine, pack_key, pack_size, slurm_packs
+from sweeper.launch.slots import (
+    divide_machine,
+    pack_key,
+    pack_size,
+    planned_gpu_memory,
+    slurm_packs,
+)
 from sweeper.plan.schema import Config
 
 T = TypeVar("T")
@@ -68,19 +74,17 @@ class Layout:
 
 def find_layout(config: Config, runs: Sequence[RunWork]) -> Layout:
     execution, specs = config.run, [run.spec for run in runs]
-    stated = config.slurm.gpu_memory_gb * 1e9
+    memory = planned_gpu_memory(config)
     if config.launcher == "slurm":
         cores = max(1, config.slurm.cpus // execution.ranks)
         threads = 1 if all(spec.model.name == TINY for spec in specs) else cores
-        memory = stated if asks_for_gpus(config) else None
         return Layout(config, memory, config.slurm.throttle or len(runs), threads)
     try:
         slots = divide_machine(specs)
     except InputError:  # A dry run may be made on a machine without the GPUs.
-        return Layout(config, stated, 1, 1)
+        return Layout(config, memory, 1, 1)
     on_gpu, threads = bool(slots[0].gpus), slots[0].threads
     wanted = 0 if on_gpu else len(slots) * execution.ranks * threads
-    memory = (hardware.gpu_memory() or stated) if on_gpu else None
     return Layout(config, memory, len(slots), threads, max(1, wanted / hardware.cores()))
 
 

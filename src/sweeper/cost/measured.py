@@ -79,6 +79,7 @@ def _stated_seconds(speed: Speed, spec: RunSpec, usage: Usage) -> dict[Phase, fl
         if rounds := _batch(usage.resampling, spec.train.max_tokens):
             seconds["sampling"] += speed.sampling(rounds, spec.train, usage.pack)
         seconds["updating"] = speed.updating(steps, spec.train, spec.reward.needs_log_probs)
+        seconds["updating"] += speed.saving(spec, steps.requests, usage.wall_seconds)
     if parts := _batch(usage.evaluation, spec.evaluation.sampling.max_tokens):
         seconds["evaluating"] = speed.evaluating(parts, usage.pack)
     return seconds

@@ -10,6 +10,7 @@ from functools import cache
 from statistics import NormalDist
 
 from sweeper.plan.shape import Shape
+from sweeper.store.spec import RunSpec
 from sweeper.training.settings import TrainSettings
 
 PROBLEM_SPREAD, GROUP_SPREAD = 0.6, 0.3
@@ -20,6 +21,10 @@ _CPU_TOKEN_SECONDS = 2e-6
 """Python's work on each token, whatever the device."""
 _EVALUATION_SECONDS = 0.03
 """Loading the adapter and storing the result."""
+_DISK_BANDWIDTH = 5e8
+"""Bytes a second at which a whole model is written or read, with its checksum."""
+_OPTIMISER_TRAFFIC = 10
+"""How often an update of all the weights reads or writes each one's four bytes."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +102,31 @@ class Speed:
     def updating(self, batch: Batch, train: TrainSettings, needs_log_probs: bool) -> float:
         """Forward, backward and any recomputation, and the passes that are made only once."""
         shape, once = self.shape, bool(train.kl) + (train.updates > 1) + needs_log_probs
-        passes = train.passes * (2.5 + train.activation_checkpointing) + once
+        both_ways = 2.5 if train.lora else 3  # LoRA needs no gradients of the frozen weights.
+        passes = train.passes * (both_ways + train.activation_checkpointing) + once
         tokens = batch.completions * batch.length + train.prompts * self.prompt_tokens
         attended = batch.completions * self._attended(batch)
         attention = 4 * shape.layers * shape.heads * shape.head_size * attended
         flops = passes * (2 * shape.parameters * tokens + attention) / self.ranks
         seconds = train.updates * shape.layers * self.device.update + flops / self.device.flops
+        if not train.lora:
+            moved = train.updates * _OPTIMISER_TRAFFIC * shape.trained_bytes(None) / self.ranks
+            seconds += moved / self.device.bandwidth
         return self.factors.get("updating", 1) * batch.requests * seconds
+
+    def saving(self, spec: RunSpec, steps: float, seconds: float) -> float:
+        """Give the time for the checkpoints of steps that take `seconds`. An adapter's is nil."""
+        if not spec.trains_all_weights:
+            return 0
+        by_the_clock = seconds / max(1, 60 * spec.execution.checkpoint_minutes)
+        saves = min(steps, math.ceil(steps / spec.evaluation.every) + by_the_clock)
+        size = (1 + spec.train.trl.moments) * self.shape.trained_bytes(None)
+        return self.factors.get("updating", 1) * saves * size / _DISK_BANDWIDTH
+
+    def loading(self, spec: RunSpec, checkpoints: int) -> float:
+        """Give the time to read whole models for their evaluation."""
+        size = self.shape.trained_bytes(None) if spec.trains_all_weights else 0
+        return checkpoints * size / _DISK_BANDWIDTH
 
     def _decoding(self, batch: Batch, group: int, pack: float) -> float:
         device, shape, parameters = self.device, self.shape, self.shape.parameters

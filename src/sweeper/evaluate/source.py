@@ -9,6 +9,7 @@ from sweeper.errors import InputError
 from sweeper.evaluation.models import files as model_files
 from sweeper.evaluation.models.files import ADAPTER_CONFIG
 from sweeper.plan.released import read_released
+from sweeper.store.checkpoint_files import is_bare_model
 from sweeper.store.folder import RunFolder
 from sweeper.store.root import RunRoot
 
@@ -21,6 +22,7 @@ class ModelSource:
     model: dict[str, Any]
     """The base model's settings, as far as they are known. Its name always is."""
     adapter: Path | None = None
+    """An adapter, or a checkpoint with all the weights. It is compared with the base model."""
     profile: str | None = None
     run: RunFolder | None = None
     step: int | None = None
@@ -54,7 +56,7 @@ def find_source(name: str, step: int | None, root: RunRoot, revision: str | None
 
 
 def _of_run(folder: RunFolder, step: int | None) -> ModelSource:
-    step, why = choose_checkpoint(folder, step)
+    step, why = choose_checkpoint(folder, step, quick=True)
     label, spec = f"{folder.id}, step {step}", folder.spec
     model, notes = dict(spec.model), [f"{label}: {why}."]
     return ModelSource(label, model, folder.checkpoint(step), spec.profile, folder, step, notes)
@@ -64,4 +66,6 @@ def _of_files(label: str, folder: Path, model: dict[str, Any]) -> ModelSource:
     found = read_released(folder)
     if found.is_adapter:
         return ModelSource(label, found.model, folder, found.profile)
+    if is_bare_model(folder):
+        return ModelSource(label, {"name": None}, folder)
     return ModelSource(label, found.model | model, None, found.profile)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sweeper.evaluate.source import ModelSource
-from sweeper.evaluation.models.files import content_revision
+from sweeper.store.checkpoint_files import weights_revision
 from sweeper.store.evaluation_files import find_damage
 from sweeper.store.evaluation_job import Task
 from sweeper.store.root import RunRoot
@@ -18,7 +18,7 @@ def find_tasks(
 ) -> Iterator[Task]:
     """List the base model's tasks and then the adapter's. What the root already holds is used."""
     for adapter in dict.fromkeys([None, source.adapter]):
-        content = content_revision(adapter) if adapter else "base"
+        content = weights_revision(adapter) if adapter else "base"
         for name, key in spec.keys.items():
             places = [root.shared / "evaluated" / f"{name}-{key}" / content]
             if not adapter:

@@ -10,7 +10,7 @@ from sweeper.errors import InputError
 from sweeper.housekeeping.needs import Needs, find_needs
 from sweeper.store import files
 from sweeper.store.claims import root_lock
-from sweeper.store.disk import disk_bytes
+from sweeper.store.disk import freed_bytes
 from sweeper.store.root import RunRoot
 
 TRASH = ".removing-"
@@ -41,7 +41,7 @@ class Removal:
         self.root, self._choose = root, choose
         with root_lock(root):
             choice = self._checked_choice()
-        self.items = [Item(path, kind, disk_bytes(path)) for path, kind in choice.paths.items()]
+        self.items = list(map(Item, choice.paths, choice.paths.values(), freed_bytes(choice.paths)))
         self.unlisted, self.kept = choice.unlisted, choice.kept
 
     @property

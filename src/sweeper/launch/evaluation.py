@@ -14,6 +14,7 @@ from sweeper.launch.queue import freeze_code
 from sweeper.launch.single_job import Call, SingleJob
 from sweeper.launch.slots import divide_machine
 from sweeper.launch.slurm_script import run_resources
+from sweeper.plan.released import check_checkpoint
 from sweeper.plan.schema import Config
 from sweeper.settings import digest
 from sweeper.store import files
@@ -56,6 +57,8 @@ def evaluate_on_node(folder: str) -> None:
 
 def evaluate_here(folder: Path, code: Path, on_message: Callable[[str], None]) -> None:
     job = EvaluationJob.model_validate_json((folder / "job.json").read_bytes())
+    if job.adapter:  # The command has left the hashing of large files to this machine.
+        check_checkpoint(job.adapter)
     log = folder / "log.txt"
     (slot,), cache, line = divide_machine([job.spec]), CompileCache(), ""
     command = ["sweeper.worker.evaluate", str(folder / "job.json")]

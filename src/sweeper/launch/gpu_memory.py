@@ -6,6 +6,13 @@ with more economy: first with half the micro-batch, and then with a smaller cach
 
 from collections.abc import Sequence
 
+from sweeper.launch.full_memory import (
+    PROMPT_TOKENS,
+    SAMPLER_WORKING_BYTES,
+    USABLE_SHARE,
+    FullMemory,
+    number_bytes,
+)
 from sweeper.plan.shape import Shape, find_shape
 from sweeper.store.spec import RunSpec
 from sweeper.training.settings import TrainSettings
@@ -13,10 +20,6 @@ from sweeper.training.settings import TrainSettings
 MOST_PACKED = 12
 """Beyond this, reading the cache takes nearly all of a pass, and runs do not share that."""
 _LEAST_SHARE, _MOST_SHARE = 0.3, 0.7
-_UNUSABLE_SHARE = 0.1
-"""For CUDA's own memory, vLLM's graphs and fragmentation."""
-_SAMPLER_WORKING_BYTES = 3e9
-_PROMPT_TOKENS = 512
 _TYPICAL_FILL = 0.2
 """The share of its token limit that a completion holds in the cache, averaged over a step."""
 _SMALLER_CACHES = 3
@@ -28,10 +31,23 @@ def sampling_share(
     """Give the share of `memory` for sampling: the user's, or else what training leaves."""
     spec = specs[0]
     share, shape = spec.execution.engine.memory_share, memory and find_shape(spec.model)
+    cut = 0.8 ** _cache_cuts(spec.train, economy)
     if share is None and memory and shape:
+        if spec.trains_all_weights:
+            return min(_share_beside_all_weights(each, shape, memory, cut) for each in specs)
         training = max(_training_bytes(each, shape, pack) for each in specs)
-        share = min(_MOST_SHARE, max(_LEAST_SHARE, 1 - _UNUSABLE_SHARE - training / memory))
-    return (share or spec.execution.engine.share) * 0.8 ** _cache_cuts(spec.train, economy)
+        share = min(_MOST_SHARE, max(_LEAST_SHARE, USABLE_SHARE - training / memory))
+    return (share or spec.execution.engine.share) * cut
+
+
+def _share_beside_all_weights(spec: RunSpec, shape: Shape, memory: float, cut: float) -> float:
+    """The usual least share gives way to training, but never so far that vLLM could not start."""
+    full = FullMemory(shape, spec.model.dtype, spec.train, spec.execution.ranks)
+    left, most_left = (
+        USABLE_SHARE - (full.state() + full.activations(rows)) / memory for rows in (None, 1)
+    )
+    share = cut * max(left, min(_LEAST_SHARE, most_left))
+    return min(_MOST_SHARE, max(share, full.least_sampler() / memory))
 
 
 def runs_that_fit(spec: RunSpec, memory: float) -> int:
@@ -39,10 +55,10 @@ def runs_that_fit(spec: RunSpec, memory: float) -> int:
     shape = find_shape(spec.model)
     if shape is None:
         return 1
-    number = _number_bytes(spec)
+    number = number_bytes(spec.model.dtype)
     sampling = sampling_share([spec], memory, MOST_PACKED, 0) * memory
-    cache = sampling - shape.parameters * number - _SAMPLER_WORKING_BYTES
-    tokens = spec.train.completions * (_TYPICAL_FILL * spec.train.max_tokens + _PROMPT_TOKENS)
+    cache = sampling - shape.parameters * number - SAMPLER_WORKING_BYTES
+    tokens = spec.train.completions * (_TYPICAL_FILL * spec.train.max_tokens + PROMPT_TOKENS)
     return max(1, min(MOST_PACKED, int(cache / (tokens * shape.cached_numbers * number))))
 
 
@@ -75,7 +91,7 @@ def _micro_batch(train: TrainSettings) -> int:
 
 def _training_bytes(spec: RunSpec, shape: Shape, pack: int) -> float:
     """One run updates at a time, so its activations count once, and each run's adapter counts."""
-    train, number = spec.train, _number_bytes(spec)
+    train, number = spec.train, number_bytes(spec.model.dtype)
     if spec.baseline:
         return shape.parameters * number
     # PEFT keeps float32 copies of each projection's input, and of their dropout.
@@ -83,13 +99,6 @@ def _training_bytes(spec: RunSpec, shape: Shape, pack: int) -> float:
     a_token = shape.layers * in_a_layer
     if train.activation_checkpointing:
         a_token = shape.layers * shape.width * number + in_a_layer
-    tokens = _micro_batch(train) * (train.max_tokens + _PROMPT_TOKENS)
-    if spec.trains_all_weights:
-        copies = 4 + bool(train.kl)
-        return tokens * a_token + copies * shape.trained_bytes(None) / spec.execution.ranks
+    tokens = _micro_batch(train) * (train.max_tokens + PROMPT_TOKENS)
     # An adapter has its gradient, Adam's two moments, and a copy that is being evaluated.
     return shape.parameters * number + tokens * a_token + 5 * pack * shape.trained_bytes(train.lora)
-
-
-def _number_bytes(spec: RunSpec) -> int:
-    return 4 if spec.model.dtype == "float32" else 2

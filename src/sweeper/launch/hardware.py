@@ -27,7 +27,11 @@ def requested_threads() -> int | None:
 
 
 def free_memory() -> int:
-    limits = [psutil.virtual_memory().available]
+    return min(psutil.virtual_memory().available, total_memory())
+
+
+def total_memory() -> int:
+    limits = [psutil.virtual_memory().total]
     limits.append(int(os.environ.get("SLURM_MEM_PER_NODE") or 0) * 2**20)
     with suppress(OSError, ValueError):
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))

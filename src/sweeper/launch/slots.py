@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,8 +10,10 @@ from sweeper.errors import InputError, counted
 from sweeper.evaluation.models.files import TINY, hub_folder, own_folder
 from sweeper.evaluation.models.settings import ModelSettings
 from sweeper.launch import hardware
+from sweeper.launch.full_memory import FullMemory
 from sweeper.launch.gpu_memory import runs_that_fit
 from sweeper.plan.schema import Config
+from sweeper.plan.shape import find_shape
 from sweeper.settings import digest
 from sweeper.store.spec import Execution, RunSpec
 
@@ -47,7 +49,8 @@ def divide_machine(specs: Sequence[RunSpec]) -> list[Slot]:
         count = len(gpus) // ranks
     else:
         models = {model.name: model for spec in specs for model in (spec.model, spec.own_model)}
-        fit = hardware.free_memory() // max(map(_cpu_worker_bytes, models.values()))
+        needs = [*map(_cpu_worker_bytes, models.values()), *_full_rank_bytes(specs)]
+        fit = hardware.free_memory() // max(needs)
         count = max(1, min(cores, fit) // ranks)
     if execution.workers != "auto":
         count = min(count, execution.workers) if gpus else execution.workers
@@ -67,6 +70,16 @@ def _cpu_worker_bytes(model: ModelSettings) -> int:
     except InputError:  # The worker will say what is wrong.
         return 2**30
     return 5 * 2**30 + 2 * sum(path.stat().st_size for path in folder.glob("*.safetensors"))
+
+
+def _full_rank_bytes(specs: Sequence[RunSpec]) -> Iterator[int]:
+    """Give the memory of one rank on a CPU, for each kind of run that trains all the weights."""
+    for spec in {(s.model.name, repr(s.train)): s for s in specs if s.trains_all_weights}.values():
+        if shape := find_shape(spec.model):
+            ranks = spec.execution.ranks
+            yield int(
+                FullMemory(shape, spec.model.dtype, spec.train, ranks).on_cpu(ranks).likely / ranks
+            )
 
 
 def pack_key(spec: RunSpec) -> str:
@@ -91,7 +104,7 @@ def slurm_packs(specs: Sequence[RunSpec], config: Config) -> list[list[RunSpec]]
     for spec in specs:
         groups[pack_key(spec)].append(spec)
     packs = []
-    memory = config.slurm.gpu_memory_gb * 1e9 if asks_for_gpus(config) else None
+    memory = planned_gpu_memory(config)
     for group in groups.values():
         alike = {(spec.train.completions, spec.train.max_tokens): spec for spec in group}
         size = min(pack_size(spec, memory, on_cpu=1) for spec in alike.values())
@@ -99,6 +112,16 @@ def slurm_packs(specs: Sequence[RunSpec], config: Config) -> list[list[RunSpec]]
         ends = [len(group) * number // jobs for number in range(jobs + 1)]
         packs += [group[start:end] for start, end in pairwise(ends)]
     return packs
+
+
+def planned_gpu_memory(config: Config) -> float | None:
+    """Give the bytes of each GPU that the runs will get, or None if they use the CPU."""
+    stated = config.slurm.gpu_memory_gb * 1e9
+    if config.launcher == "slurm":
+        return stated if asks_for_gpus(config) else None
+    if config.run.device != "cpu" and hardware.gpus():
+        return hardware.gpu_memory() or stated
+    return stated if config.run.device == "gpu" else None  # A dry run needs no GPU.
 
 
 def asks_for_gpus(config: Config) -> bool:

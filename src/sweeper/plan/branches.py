@@ -19,7 +19,7 @@ from sweeper.store.root import RunRoot
 from sweeper.store.spec import ProblemSet, RunSpec
 
 _FIXED = {
-    ("model",): "its adapter was trained on that model and prompt",
+    ("model",): "its weights were trained with that model and prompt",
     ("train.lora.rank", "train.lora.alpha", "train.lora.targets"): "it goes on with that adapter",
     ("train.passes", "train.mini_batches", "train.trl.optim"): "it goes on with that optimiser",
     ("data", "train.prompts"): "it goes on from the parent's position in the training problems",
@@ -114,6 +114,13 @@ class _StoredColumns(Source):
 
 
 def _check_changes(spec: RunSpec, parent: RunSpec) -> None:
+    if spec.trains_all_weights != parent.trains_all_weights:
+        trained = "all the weights" if parent.trains_all_weights else "a LoRA adapter"
+        raise InputError(
+            f"{parent.id} trains {trained}, and so must its branch, which goes on with that "
+            "optimiser. Leave out train.lora and its settings. To start a new run from these "
+            "weights, use `sweeper export --merged` and model.name=."
+        )
     then, now = parent.settings_in_full, spec.settings_in_full
     for name in dict.fromkeys([*then, *now]):
         if then.get(name) != now.get(name) and any(within(name, keys) for keys in _FIXED):

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice, product
+from operator import getitem
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -22,6 +24,7 @@ _APART = ("hydra", "search")
 """Parts of the config that belong to no run."""
 _PASSED_ON = "train.trl."
 """The config lists none of these settings, but they need no `+`."""
+_LORA = "train.lora"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Axis:
     @property
     def reward_option(self) -> bool:
         return self.key.startswith("reward.") and not self.by_hydra
+
+    @property
+    def lora_option(self) -> bool:
+        return self.key.startswith(f"{_LORA}.") and not self.by_hydra
 
 
 class Grid:
@@ -74,7 +81,7 @@ class Grid:
         if self.size > MAX_CELLS:
             raise InputError(f"The sweep has {self.size:,} cells; the limit is {MAX_CELLS:,}.")
         self.read_keys: set[str] = set()
-        """Among `beta`, `target_ratio` and the reward's options, those that some cell reads."""
+        """Those of `beta`, `target_ratio`, a reward's options and LoRA's that some cell reads."""
 
     def cells(self) -> list[Cell]:
         files = [axis for axis in self.axes if axis.by_hydra]
@@ -85,6 +92,11 @@ class Grid:
             if axis.reward_option and axis.key not in self.read_keys:
                 advice = suggest(axis.key, self.read_keys)
                 raise InputError(f"No chosen reward has the option '{axis.key}'. {advice}")
+            if axis.lora_option and axis.key not in self.read_keys:
+                raise InputError(
+                    f"'{axis.key}' is a setting of LoRA, and with {_LORA}=null all the weights are "
+                    f"trained. Leave out one of the two, or sweep both: -m '{_LORA}=null,{{}}'."
+                )
         return cells
 
     def _cells_of(self, chosen: list[str]) -> Iterator[Cell]:
@@ -104,6 +116,8 @@ class Grid:
         plain += [axis for axis in axes if not axis.by_hydra]
         # A reward's option applies to the rewards that have it, as `beta` does.
         self.read_keys |= {a.key for a in plain if f"${{{a.key}}}" in repr(unresolved["reward"])}
+        if f"{_LORA}.rank" not in known:  # A config file has turned LoRA off.
+            plain = [axis for axis in plain if not axis.lora_option]
         for axis in plain:
             if axis.key not in known and not axis.reward_option:
                 advice = suggest(axis.key, known | self._groups)
@@ -111,12 +125,20 @@ class Grid:
         # Resolving is the slow part, and a seed that nothing refers to needs none of its own.
         last = [a for a in plain if a.key == "seed" and "${seed}" not in repr(unresolved)]
         first = [axis for axis in plain if axis not in last]
+        # A mapping is merged into its group, which must not keep what the cell before put there.
+        groups = [a.key for a in first if a.key in known and dict in map(type, a.values)]
         for indexes in product(*(range(len(axis.values)) for axis in first)):
-            settings = list(chosen)
-            for axis, index in zip(first, indexes, strict=True):
-                if axis.key in known:
+            for key in groups:
+                composed = reduce(getitem, key.split("."), unresolved)
+                OmegaConf.update(body, key, composed, merge=False)
+            settings, picks = list(chosen), list(zip(first, indexes, strict=True))
+            has_lora = all(a.key != _LORA or a.values[index] is not None for a, index in picks)
+            for axis, index in picks:
+                if axis.key in known and (has_lora or not axis.lora_option):
                     OmegaConf.update(body, axis.key, axis.values[index])
                     settings.append(axis.settings[index])
+                    if axis.lora_option:
+                        self.read_keys.add(axis.key)
             resolved: Any = OmegaConf.to_container(body, resolve=True, throw_on_missing=True)
             if not last:
                 yield Cell(resolved, choices, settings)

@@ -25,6 +25,7 @@ from sweeper.evaluation.models.settings import Weights
 from sweeper.plan.graders import TRIAL_PROBLEMS, freeze_function, try_function
 from sweeper.settings import digest
 from sweeper.store import files
+from sweeper.store.checkpoint_files import is_bare_model
 from sweeper.store.files import Damaged
 from sweeper.store.root import RunRoot
 from sweeper.store.spec import ProblemSet
@@ -62,6 +63,11 @@ class Inputs:
     def model(self, model: W, config: str = "config.json") -> tuple[W, Path | None]:
         """Give a model or adapter with its exact revision, and its folder, if that is at hand."""
         if folder := model_files.own_folder(model.name, config):
+            if is_bare_model(folder):
+                raise InputError(
+                    f"{folder} is a checkpoint, which has no tokenizer. Write it as a model with "
+                    "`sweeper export`, and name that folder."
+                )
             name = model.name if model.name == model_files.TINY else str(folder)
             frozen = {"name": name, "revision": model_files.content_revision(folder)}
             return model.model_copy(update=frozen), folder

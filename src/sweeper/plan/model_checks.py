@@ -114,17 +114,21 @@ def tensor_shapes(path: Path) -> dict[str, list[int]]:
         ) from None
 
 
-def matrix_shapes(folder: Path) -> dict[str, list[int]]:
-    """Give the shape of each layer's weight matrix, by the layer's name."""
+def stored_shapes(folder: Path) -> dict[str, list[int]]:
+    """Give the shape of each of a model's tensors, by its name."""
     paths = set(folder.glob("*.safetensors"))
     if (index := folder / "model.safetensors.index.json").exists():
         paths = {folder / name for name in json.loads(index.read_bytes())["weight_map"].values()}
     if not (paths or any(folder.glob("pytorch_model*.bin"))):
         raise InputError(f"There are no weights in {folder}. Check model.name.")
+    return {name: shape for path in sorted(paths) for name, shape in tensor_shapes(path).items()}
+
+
+def matrix_shapes(folder: Path) -> dict[str, list[int]]:
+    """Give the shape of each layer's weight matrix, by the layer's name."""
     return {
         name.removesuffix(".weight"): shape
-        for path in sorted(paths)
-        for name, shape in tensor_shapes(path).items()
+        for name, shape in stored_shapes(folder).items()
         if len(shape) == 2 and name.endswith(".weight")
     }
 

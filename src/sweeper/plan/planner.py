@@ -73,11 +73,13 @@ def make_plan(
     preflight: Callable[[Config], None] = lambda config: None,
     values: Mapping[str, Sequence[Any]] | None = None,
     training: bool = True,
+    fetch: bool = True,
 ) -> Plan:
     """Expand, freeze and check a grid.
 
     `preflight` may refuse the settings before anything is read or fetched. Without `training`, the
-    plan is for an evaluation alone, and what only training needs is not checked.
+    plan is for an evaluation alone, and what only training needs is not checked. Without `fetch`,
+    nothing is downloaded, as in a dry run.
     """
     grid = (grid_of if training else Grid)(app, overrides, multirun, values)
     app, cells = grid.app, grid.cells()
@@ -91,7 +93,7 @@ def make_plan(
         preflight(config)
     root = RunRoot(first.root)
     folders = [*app.code_folders, *reward_code.user_folders(app.folders)]
-    inputs = Inputs(root, not first.dry_run, folders, first.grader_timeout)
+    inputs = Inputs(root, fetch and not first.dry_run, folders, first.grader_timeout)
     plan = Plan(grid.size, root, "", first, inputs)
     branches = Branches(grid, inputs, root) if isinstance(grid, BranchGrid) else None
     if training and first.parent and not branches:

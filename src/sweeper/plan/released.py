@@ -11,7 +11,7 @@ from sweeper.errors import InputError
 from sweeper.evaluation.models.files import ADAPTER_CONFIG, ADAPTER_WEIGHTS, ORIGIN
 from sweeper.plan.model_checks import matrix_shapes, tensor_shapes
 from sweeper.store import files
-from sweeper.store.checkpoint_files import ADAPTER, CHECKSUMS, verify
+from sweeper.store.checkpoint_files import CHECKSUMS, verify, weight_files
 
 # These change the base weights, or when the adapter applies, and leave no tensor to show it.
 _PLAIN_LORA: dict[str, tuple[object, ...]] = {
@@ -37,14 +37,19 @@ class Released:
 def read_released(folder: Path) -> Released:
     origin = _read(folder / ORIGIN) if (folder / ORIGIN).exists() else {}
     model, is_adapter = origin.get("model", {}), (folder / ADAPTER_CONFIG).exists()
-    is_checkpoint = (folder / CHECKSUMS).exists()  # one that was copied out of its run
-    if is_checkpoint and (error := files.damage(verify, folder, ADAPTER)):
-        raise error.advising("Copy it again from its run.")
+    check_checkpoint(folder, quick=not is_adapter)
     if is_adapter:
         config = _read(folder / ADAPTER_CONFIG)
         _require_plain_lora(folder, config)
         model |= {"name": config.get("base_model_name_or_path"), "revision": config.get("revision")}
     return Released(model, is_adapter, origin.get("profile"))
+
+
+def check_checkpoint(folder: Path, quick: bool = False) -> None:
+    """Verify the weights, if the folder is a checkpoint. It may have been copied out of its run."""
+    is_checkpoint = (folder / CHECKSUMS).exists()
+    if is_checkpoint and (error := files.damage(verify, folder, weight_files(folder), quick)):
+        raise error.advising("Restore it, or copy it again from its run.")
 
 
 def check_adapter_fits(adapter: Path, model: Path) -> None:

@@ -165,10 +165,9 @@ class Config(Settings):
 
     @property
     def backend_settings(self) -> str:
-        """Hash the settings, besides `run`, that decide whether a back end can do the work."""
-        return digest(
-            self.model.dtype, self.train.lora, self.train.temperature, self.eval.temperature
-        )
+        """Hash the settings, besides `run`, that decide whether a device can do the work."""
+        temperatures = self.train.temperature, self.eval.temperature
+        return digest(self.model, self.train.lora, self.baseline.is_chosen, temperatures)
 
     @field_validator("budgets", mode="before")
     @classmethod
@@ -203,6 +202,11 @@ class Config(Settings):
             raise ValueError(
                 "train.loss=bnpo, train.trl.entropy_coef and train.trl.top_entropy_quantile act on "
                 "each micro-batch, so several ranks would change the result. Use run.ranks=1"
+            )
+        if self.run.ranks > 1 and not self.train.lora and self.train.trl.optim == "adafactor":
+            raise ValueError(
+                "with train.lora=null, ranks share out each weight matrix, and train.trl.optim="
+                "adafactor needs whole ones. Use run.ranks=1, or another optimiser"
             )
         if self.train.steps > MAX_EVALUATIONS * self.eval.every:
             raise ValueError(f"a run may have {MAX_EVALUATIONS:,} evaluations. Raise eval.every")

@@ -13,6 +13,7 @@ from sweeper.analysis.labels import grouped
 from sweeper.analysis.layout import LayoutSource
 from sweeper.analysis.privacy import without_paths
 from sweeper.collect.runs import Run
+from sweeper.store.condition import fine_tuning
 
 _VERDICT = ("study", "condition", "against", "benchmark", *CONCLUSION, *SEEDS)
 
@@ -57,6 +58,7 @@ def _entries(study: StudyAnalysis) -> Iterator[tuple[Run, dict[str, Any]]]:
             "reward": row.reward,
             "beta": run.beta,
             "recipe": run.recipe,
+            **(fine_tuning(run.spec) if run.spec else {}),
             "seed": row.seed,
             "state": row.state,
             "verdict": row.verdict,

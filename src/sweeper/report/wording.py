@@ -6,6 +6,7 @@ from sweeper.analysis import StudyAnalysis
 from sweeper.analysis.conditions import Condition
 from sweeper.analysis.ranks import token_decimals
 from sweeper.errors import counted
+from sweeper.store.condition import FULL_FINE_TUNING
 from sweeper.store.spec import RunSpec
 from sweeper.training.settings import PAPER
 
@@ -59,9 +60,11 @@ def protocol(study: StudyAnalysis) -> str:
     """The profile and recipe, the model, the sample counts and the decoding settings."""
     if not study.spec:
         return ""
-    # Labels give the recipe only where it varies.
+    # Labels give the recipe, and the kind of fine-tuning, only where they vary.
     recipes = {run.spec.recipe_label for run in study.trained if run.spec}
     recipe = f", recipe {recipes.pop()}" if len(recipes) == 1 and PAPER not in recipes else ""
+    if study.trained and all(run.trains_all_weights for run in study.trained):
+        recipe += f", {FULL_FINE_TUNING}"
     first, *others = study.benchmarks
     named = f"{first.title}: {first.problems:,} problems × {counted(first.samples or 0, 'sample')}"
     sizes = "; ".join([named, *(f"{b.title}: {b.problems:,} × {b.samples}" for b in others)])

@@ -12,15 +12,15 @@ from typing import Any, TypeVar
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from sweeper.cost.room import plan_with_room
 from sweeper.errors import InputError, counted
-from sweeper.launch.preflight import preflight
 from sweeper.launch.queue import DUE, reserve, survey
 from sweeper.launch.signals import caught
 from sweeper.launch.slurm import Submission, withdraw_outdated
 from sweeper.launch.supervisor import Supervisor
 from sweeper.plan.grid import key_of
 from sweeper.plan.hydra_app import HydraApp
-from sweeper.plan.planner import Plan, make_plan
+from sweeper.plan.planner import Plan
 from sweeper.search.places import JOURNAL, trials_sweep
 from sweeper.search.space import read_search
 from sweeper.search.study import OptunaStudy, owned_journal
@@ -310,7 +310,7 @@ class Search:
         return self._plan([*self._fixed, *_overrides(parameters), *own], self._settings.seeds)
 
     def _plan(self, overrides: Sequence[str], seeds: Sequence[int]) -> Plan:
-        plan = make_plan(self.app, [*overrides, _seeds(seeds)], True, preflight)
+        plan = plan_with_room(self.app, [*overrides, _seeds(seeds)], True)
         if any(spec.baseline for spec in plan.runs):
             raise InputError(
                 "A baseline is not trained, so there is nothing to search. Add it to the search's "

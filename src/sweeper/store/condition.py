@@ -6,6 +6,12 @@ from sweeper.settings import digest
 from sweeper.store.spec import RunSpec
 
 _BATCH_SIZE, PROBE_SETTING = "eval.batch_size", "eval.probe"
+FINE_TUNING, FULL_FINE_TUNING = "fine_tuning", "full fine-tuning"
+
+
+def fine_tuning(spec: RunSpec) -> dict[str, object]:
+    """Say which weights are trained, as a setting that runs with and without LoRA both have."""
+    return {} if spec.baseline else {FINE_TUNING: "LoRA" if spec.train.lora else "full"}
 
 
 def evaluation_settings(spec: RunSpec) -> dict[str, object]:

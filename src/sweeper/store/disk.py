@@ -1,15 +1,34 @@
 """How much disk a file or folder takes, and how sizes are written."""
 
 import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 
 def disk_bytes(path: Path) -> int:
     """Add up the sizes of the files. A link counts as itself, and is never followed."""
+    return sum(stat.st_size for stat in _stats(path))
+
+
+def freed_bytes(paths: Iterable[Path]) -> Iterator[int]:
+    """Give what removing each path in turn frees. A file goes with the last of its hard links."""
+    removed = Counter[tuple[int, int]]()
+    for path in paths:
+        freed = 0
+        for stat in _stats(path):
+            removed[stat.st_dev, stat.st_ino] += 1
+            if removed[stat.st_dev, stat.st_ino] >= stat.st_nlink:
+                freed += stat.st_size
+        yield freed
+
+
+def _stats(path: Path) -> Iterator[os.stat_result]:
     if path.is_symlink() or path.is_file():
-        return path.lstat().st_size
-    total, folders = 0, [str(path)]
+        yield path.lstat()
+        return
+    folders = [str(path)]
     while folders:
         with suppress(FileNotFoundError), os.scandir(folders.pop()) as entries:
             for entry in entries:
@@ -17,8 +36,7 @@ def disk_bytes(path: Path) -> int:
                     folders.append(entry.path)
                 else:
                     with suppress(FileNotFoundError):  # A live run renames its files.
-                        total += entry.stat(follow_symlinks=False).st_size
-    return total
+                        yield entry.stat(follow_symlinks=False)
 
 
 def size_text(size: float) -> str:

@@ -49,7 +49,7 @@ def check_fork(source: RunFolder, step: int) -> None:
             f"run.keep_optimiser=false and `sweeper clean --optimisers` drop it. {choices} For "
             f"step {step}, train the run again with another root=, and branch from it there."
         )
-    if error := checkpoint_damage(source, step, to_train=True):
+    if error := checkpoint_damage(source, step, to_train=True, quick=True):
         raise error.advising("Restore it, or branch from another step.")
 
 
@@ -58,7 +58,7 @@ def check_curve(source: RunFolder, spec: RunSpec) -> None:
     for step in spec.schedule[1:]:
         if step >= spec.fork or has_result(source, spec, step):
             continue
-        if error := checkpoint_damage(source, step):
+        if error := checkpoint_damage(source, step, quick=True):
             raise error.advising(
                 f"The branch must evaluate it, since {source.id} has no result there with these "
                 "evaluation settings. Restore it, or keep the parent's settings."
@@ -85,7 +85,7 @@ def inherit(attempt: Attempt, source: RunFolder, views: list[RunSpec]) -> None:
             if step <= fork and has_result(source, spec, step):
                 then, now = _primary(source, spec, step), _primary(folder, spec, step)
                 _take_over(attempt, then, [COMPLETIONS, RESULT], now)
-    # The earlier adapters let the branch be evaluated with other settings.
+    # The earlier weights let the branch be evaluated with other settings.
     evaluated = {step for spec in views for step in spec.schedule if step < fork}
     for step in [*sorted(evaluated.intersection(source.checkpoints())), fork]:
         left_out = {METRICS_COPY} if step == fork else {METRICS_COPY, OPTIMISER}

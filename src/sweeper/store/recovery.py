@@ -35,13 +35,13 @@ class Recovery:
 
 
 def plan_recovery(folder: RunFolder, quick: bool = False) -> Recovery:
-    """Raise `InputError` if the run cannot go on. For `quick`, see `find_damage`."""
-    recovery = _resume_point(folder)
+    """Raise `InputError` if the run cannot go on. For `quick`, see `find_damage` and `verify`."""
+    recovery = _resume_point(folder, quick)
     for _, step, evaluation in folder.evaluations():
         if step <= recovery.step:
             _plan_evaluation(folder, step, evaluation, recovery, quick)
     if not folder.spec.baseline:
-        _check_due_evaluations(folder, recovery)
+        _check_due_evaluations(folder, recovery, quick)
     return recovery
 
 
@@ -55,14 +55,14 @@ def finished_notes(folder: RunFolder, read: ReadResult = read_result) -> list[st
     return None if recovery.discarded else recovery.notes
 
 
-def usable_checkpoint(folder: RunFolder, step: int) -> Path:
+def usable_checkpoint(folder: RunFolder, step: int, quick: bool = False) -> Path:
     """Give the checkpoint of a step that must be evaluated, once its weights are verified."""
-    if error := checkpoint_damage(folder, step):
+    if error := checkpoint_damage(folder, step, quick=quick):
         raise error.advising(f"The run cannot be evaluated at step {step}. {_way_out(folder)}")
     return folder.checkpoint(step)
 
 
-def _resume_point(folder: RunFolder) -> Recovery:
+def _resume_point(folder: RunFolder, quick: bool) -> Recovery:
     if folder.spec.baseline:
         return Recovery(BASELINE_STEP)
     steps, saved, evaluated = folder.spec.train.steps, folder.checkpoints(), folder.evaluated()
@@ -70,7 +70,7 @@ def _resume_point(folder: RunFolder) -> Recovery:
     reached = max([fork, *saved, *evaluated])
 
     def damage_at(step: int) -> Damaged | None:
-        return checkpoint_damage(folder, step, to_train=step < steps)
+        return checkpoint_damage(folder, step, to_train=step < steps, quick=quick)
 
     if not reached or not (error := damage_at(reached)):
         return Recovery(reached)
@@ -105,7 +105,7 @@ def _plan_evaluation(
         if step not in folder.spec.schedule:
             return  # It belongs to another view.
         needs_checkpoint = step and not folder.spec.baseline
-        if needs_checkpoint and checkpoint_damage(folder, step):
+        if needs_checkpoint and checkpoint_damage(folder, step, quick=quick):
             recovery.notes.append(
                 f"{found[0].finding} The result stands. Its completions cannot be sampled again "
                 f"unless you restore {folder.checkpoint(step)}."
@@ -115,7 +115,7 @@ def _plan_evaluation(
     recovery.notes += [f"{error.finding} It is computed again." for error in found]
 
 
-def _check_due_evaluations(folder: RunFolder, recovery: Recovery) -> None:
+def _check_due_evaluations(folder: RunFolder, recovery: Recovery, quick: bool) -> None:
     """Refuse now what would fail later for lack of a checkpoint."""
     spec, saved = folder.spec, folder.checkpoints()
 
@@ -135,10 +135,12 @@ def _check_due_evaluations(folder: RunFolder, recovery: Recovery) -> None:
                 f"evaluated every {spec.evaluation.every} steps. It has steps "
                 f"{', '.join(map(str, saved))}. Choose eval.every to fit them, or another root."
             )
-        usable_checkpoint(folder, step)
+        usable_checkpoint(folder, step, quick)
     if recovery.step < spec.train.steps:
         for step in spec.schedule:
-            if spec.fork < step < recovery.step and (error := checkpoint_damage(folder, step)):
+            if spec.fork < step < recovery.step and (
+                error := checkpoint_damage(folder, step, quick=True)
+            ):
                 recovery.notes.append(
                     f"{error.finding} Training goes on, but that step cannot be exported or "
                     "evaluated again unless you restore it."

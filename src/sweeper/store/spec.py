@@ -22,6 +22,7 @@ from sweeper.training.rewards.traits import Traits
 from sweeper.training.settings import PAPER, Recipe, TrainSettings, added_defaults
 
 FORMAT_VERSION = 2
+MAX_RANKS = 64
 PROBE = "probe"
 """The name under which the monitorability probe's results lie beside the benchmarks'."""
 BUDGETS = "budgets"
@@ -121,7 +122,7 @@ class Execution(Settings):
     """How a run is carried out. None of it is part of the run's id."""
 
     device: Literal["auto", "cpu", "gpu"]
-    ranks: int = Field(ge=1, le=64)
+    ranks: int = Field(ge=1, le=MAX_RANKS)
     workers: PositiveInt | Literal["auto"]
     pack: PositiveInt | Literal["auto"]
     engine: EngineSettings

@@ -14,7 +14,7 @@ from typing import Any
 
 from sweeper.evaluation.results import OVERTHINKING
 from sweeper.settings import digest
-from sweeper.store.condition import PROBE_SETTING, settings_of
+from sweeper.store.condition import FULL_FINE_TUNING, PROBE_SETTING, fine_tuning, settings_of
 from sweeper.store.files import read_appended
 from sweeper.store.folder import RunFolder
 from sweeper.store.rollouts import kept_steps, step_path
@@ -142,9 +142,12 @@ def run_config(spec: RunSpec) -> dict[str, Any]:
         defining.append(f"from {spec.parent.label}")
     if spec.recipe:
         defining.append(f"recipe={spec.recipe_label}")
+    if spec.trains_all_weights:
+        defining.append(f"({FULL_FINE_TUNING})")
     condition = spec.baseline.title if spec.baseline else " ".join([spec.reward.name, *defining])
     return {
         **{name.replace(".", "_"): value for name, value in spec.settings_in_full.items()},
+        **fine_tuning(spec),
         names.RUN_ID: spec.id,
         names.EVALUATION_HASH: spec.evaluation_hash,
         names.CONDITION: condition,

@@ -4,12 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from sweeper.store.condition import FINE_TUNING
 from sweeper.tracking import names
 
 Config = dict[str, Any]
 
 # A branch's `parent` is a run's id, so it differs between seeds. `condition` names the parent.
-_NOT_GROUPED = {"seed", "parent", names.RUN_ID, names.CONDITION_HASH}
+# It also names the kind of fine-tuning, a key that earlier uploads lack.
+_NOT_GROUPED = {"seed", "parent", FINE_TUNING, names.RUN_ID, names.CONDITION_HASH}
 
 
 def grouping(configs: Sequence[Config]) -> list[str]:

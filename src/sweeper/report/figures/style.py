@@ -30,7 +30,8 @@ class Look:
 
 def looks(study: StudyAnalysis) -> dict[str, Look]:
     """The look of each condition, by its label. The reference method is blue in every report."""
-    reference = [c.label for c in study.conditions if c.runs[0].traits.reference][:1]
+    lora_first = sorted(study.conditions, key=lambda c: c.runs[0].trains_all_weights)
+    reference = [c.label for c in lora_first if c.runs[0].traits.reference][:1]
     others = [c.label for c in study.conditions if c.label not in reference]
     return dict.fromkeys(reference, Look(_REFERENCE_COLOUR, "o")) | {
         label: Look(
