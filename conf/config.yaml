@@ -135,6 +135,7 @@ forced_answer: # how a completion that is over its budget is made to answer
 run:
   device: gpu # gpu, cpu, or auto for a GPU if there is one
   ranks: 1 # devices for each run
+  nodes: 1 # SLURM nodes that share a run's ranks evenly
   workers: auto # processes on this machine
   pack: auto # runs that share one process and its model
   engine:
@@ -151,10 +152,10 @@ slurm:
   account: null
   qos: null
   constraint: null
-  gpus: auto # for each job; auto is run.ranks, or none if run.device is cpu
+  gpus: auto # for each node; auto is its share of run.ranks, or none if run.device is cpu
   gpu_memory_gb: 80 # of each GPU; it decides run.pack=auto, and whether full fine-tuning fits
-  cpus: ${scaled:8,${run.ranks}} # for each job, as is the memory
-  memory_gb: ${scaled:64,${run.ranks}}
+  cpus: ${scaled:8,${per_node:${run.ranks},${run.nodes}}} # for each node, as is the memory
+  memory_gb: ${scaled:64,${per_node:${run.ranks},${run.nodes}}}
   minutes: 1440
   warning_seconds: 300 # notice of the time limit, in which to save
   max_requeues: 50 # time limits that one run may pass

@@ -30,5 +30,5 @@ run:
   device: auto
 
 slurm:
-  cpus: ${scaled:4,${run.ranks}}
-  memory_gb: ${scaled:16,${run.ranks}}
+  cpus: ${scaled:4,${per_node:${run.ranks},${run.nodes}}}
+  memory_gb: ${scaled:16,${per_node:${run.ranks},${run.nodes}}}

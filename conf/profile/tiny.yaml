@@ -52,7 +52,7 @@ run:
   device: cpu
 
 slurm:
-  cpus: ${run.ranks}
-  memory_gb: ${scaled:4,${run.ranks}}
+  cpus: ${per_node:${run.ranks},${run.nodes}}
+  memory_gb: ${scaled:4,${per_node:${run.ranks},${run.nodes}}}
   minutes: 30
   warning_seconds: 60

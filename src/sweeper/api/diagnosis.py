@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sweeper.api.estimates import estimate
 from sweeper.cost.room import room_notes
 from sweeper.errors import InputError
-from sweeper.launch.machine_checks import Level, check_devices, check_libraries, check_node
+from sweeper.launch.machine_checks import Level, check_devices, check_libraries, check_nodes
 from sweeper.launch.preflight import NO_WANDB_KEY, preflight, wandb_key
 from sweeper.launch.queue import freeze_code
 from sweeper.launch.single_job import Call, SingleJob, StillWaiting
@@ -68,7 +68,7 @@ def _on_a_node(plan: Plan, seconds: float) -> Iterator[Check]:
     config, spec = plan.config, plan.runs[0]
     job = SingleJob(plan.root.shared / "doctor" / digest(spec.model, spec.execution))
     resources = {**run_resources(config), "time": min(10, config.slurm.minutes), "signal": None}
-    call = Call.of(check_node, str(plan.root.path), spec.model_dump_json())
+    call = Call.of(check_nodes, str(plan.root.path), spec.model_dump_json())
     output, found = list[str](), list[tuple[Level, str]]()
     try:
         job.start("doctor", config.slurm, resources, freeze_code(plan.root), call)

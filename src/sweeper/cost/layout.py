@@ -76,7 +76,7 @@ def find_layout(config: Config, runs: Sequence[RunWork]) -> Layout:
     execution, specs = config.run, [run.spec for run in runs]
     memory = planned_gpu_memory(config)
     if config.launcher == "slurm":
-        cores = max(1, config.slurm.cpus // execution.ranks)
+        cores = max(1, config.slurm.cpus // execution.ranks_per_node)
         threads = 1 if all(spec.model.name == TINY for spec in specs) else cores
         return Layout(config, memory, config.slurm.throttle or len(runs), threads)
     try:
@@ -84,7 +84,7 @@ def find_layout(config: Config, runs: Sequence[RunWork]) -> Layout:
     except InputError:  # A dry run may be made on a machine without the GPUs.
         return Layout(config, memory, 1, 1)
     on_gpu, threads = bool(slots[0].gpus), slots[0].threads
-    wanted = 0 if on_gpu else len(slots) * execution.ranks * threads
+    wanted = 0 if on_gpu else len(slots) * execution.ranks_per_node * threads
     return Layout(config, memory, len(slots), threads, max(1, wanted / hardware.cores()))
 
 

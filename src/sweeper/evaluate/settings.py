@@ -81,7 +81,8 @@ class EvaluationSettings:
             )
         if config.dry_run:
             raise InputError("evaluate has no dry run. Leave out dry_run.")
-        return config.model_copy(update={"run": config.run.model_copy(update={"ranks": 1})})
+        alone = config.run.model_copy(update={"ranks": 1, "nodes": 1})
+        return config.model_copy(update={"run": alone})
 
     def plan(self) -> tuple[RunRoot, RunSpec, list[str]]:
         """Give the root that holds the problems, a spec of which nothing is trained, and notes."""

@@ -17,7 +17,7 @@ ENVIRONMENT = {
     # vLLM's warm-up would compile these with nvcc. Seeded sampling and bfloat16 use neither.
     "VLLM_USE_FLASHINFER_SAMPLER": "0",
     "VLLM_USE_DEEP_GEMM": "0",
-    # A run uses one node, so its processes need no address that other machines can reach.
+    # A run on one node needs no address that other machines can reach. See `network_towards`.
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
     "TRL_EXPERIMENTAL_SILENCE": "1",

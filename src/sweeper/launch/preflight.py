@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sweeper.errors import InputError
 from sweeper.evaluation.sampling.settings import choose_backend
+from sweeper.launch.allocation import require_nodes
 from sweeper.launch.slots import usable_gpus
 from sweeper.plan.schema import Config
 from sweeper.store.root import RunRoot
@@ -20,6 +21,8 @@ NO_WANDB_KEY = "W&B is online, but there is no key. Run `wandb login`, or set WA
 def preflight(config: Config) -> None:
     if config.dry_run:
         return
+    if config.launcher == "local":
+        require_nodes(config.run.nodes)
     check_backend(config)
     root = RunRoot(config.root).path
     existing = next(path for path in (root, *root.parents) if path.exists())

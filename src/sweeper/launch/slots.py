@@ -33,7 +33,7 @@ class Slot:
 
 def usable_gpus(execution: Execution) -> list[str]:
     """Empty if the runs are to use the CPU."""
-    gpus, ranks = [] if execution.device == "cpu" else hardware.gpus(), execution.ranks
+    gpus, ranks = [] if execution.device == "cpu" else hardware.gpus(), execution.ranks_per_node
     if (gpus or execution.device == "gpu") and len(gpus) < ranks:
         raise InputError(
             f"A run needs {counted(ranks, 'GPU')}, and this machine offers {len(gpus)}. "
@@ -44,7 +44,7 @@ def usable_gpus(execution: Execution) -> list[str]:
 
 def divide_machine(specs: Sequence[RunSpec]) -> list[Slot]:
     execution, cores = specs[0].execution, hardware.cores()
-    gpus, ranks = usable_gpus(execution), execution.ranks
+    gpus, ranks = usable_gpus(execution), execution.ranks_per_node
     if gpus:
         count = len(gpus) // ranks
     else:
@@ -54,7 +54,7 @@ def divide_machine(specs: Sequence[RunSpec]) -> list[Slot]:
         count = max(1, min(cores, fit) // ranks)
     if execution.workers != "auto":
         count = min(count, execution.workers) if gpus else execution.workers
-    count = min(count, len(specs))
+    count = min(count, len(specs)) if execution.nodes == 1 else 1
     threads = hardware.requested_threads() or max(1, cores // (count * ranks))
     if all(spec.model.name == TINY for spec in specs):
         threads = 1  # more are no faster here, and would change the rounding

@@ -8,6 +8,7 @@ from pathlib import Path
 from sweeper.errors import InputError
 from sweeper.launch.local import run_here
 from sweeper.launch.requeue import JobEnd, saved_work, this_job
+from sweeper.launch.signal_relay import relayed_signals
 from sweeper.launch.signals import caught
 from sweeper.launch.slurm_report import report_if_last
 from sweeper.launch.slurm_work import ArrayWork, Pack, position_in_array
@@ -30,7 +31,7 @@ class RunJob:
     def carry_out(self) -> list[str]:
         """Work through the job's packs, and give a line for each run that failed."""
         root, grace = self._root, _SHARE_OF_WARNING_TO_SAVE * self._work.warning_seconds
-        with caught() as signals:
+        with caught() as signals, relayed_signals():
             end = JobEnd(self._script.parent, signals, self._work.max_requeues)
             while end.turn.number < len(packs := self._packs()):
                 if signals:

@@ -25,10 +25,11 @@ _ONE_TASK: Options = {"nodes": 1, "ntasks": 1}
 
 def run_resources(config: Config) -> Options:
     """Give the sbatch options of a job that loads a model."""
-    settings, gpus = config.slurm, config.slurm.gpus
+    settings, gpus, nodes = config.slurm, config.slurm.gpus, config.run.nodes
     if gpus == "auto":
-        gpus = 0 if config.run.device == "cpu" else config.run.ranks
+        gpus = 0 if config.run.device == "cpu" else config.run.ranks_per_node
     return {
+        **({"nodes": nodes, "ntasks": nodes, "ntasks-per-node": 1} if nodes > 1 else {}),
         "partition": settings.partition,
         "constraint": settings.constraint,
         "gres": f"gpu:{gpus}" if gpus else None,
@@ -112,7 +113,9 @@ class JobScript:
         caches = {name: os.environ[name] for name in _MODEL_CACHE_VARIABLES if name in os.environ}
         # srun inherits neither the CPUs (since SLURM 22.05) nor, on some clusters, the variables.
         step = {**_ONE_TASK, "cpus-per-task": self.resources["cpus-per-task"], "export": "ALL"}
-        srun = ["srun", "--unbuffered", *_flags(step), *frozen_python(self.code), *self.command]
+        start = ["srun", "--unbuffered", *_flags(step)]
+        if self._options["nodes"] != 1:
+            start = ["exec"]  # It starts its own steps. See `signal_relay`.
         setup = self.settings.setup
         lines = [
             *_exports(caches),
@@ -121,7 +124,7 @@ class JobScript:
         ]
         unset: dict[str, Any] = {"job_name": None, "time": None, "nodes": None, "wckey": None}
         return _make_sbatch_string(
-            shlex.join(srun),
+            shlex.join([*start, *frozen_python(self.code), *self.command]),
             self.path.parent,
             setup=lines,
             signal_delay_s=0,

@@ -5,24 +5,27 @@ import re
 import signal
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from sweeper.launch import hardware
+from sweeper.launch import allocation, hardware
 from sweeper.launch.gpu_memory import smaller_pack
-from sweeper.launch.processes import BAD_INPUT, OUT_OF_MEMORY, Worker
+from sweeper.launch.processes import BAD_INPUT, LOST_A_RANK, LOST_CONTACT, OUT_OF_MEMORY, Worker
 from sweeper.launch.signals import CAUSES
 from sweeper.launch.slots import Slot, divide_machine, pack_key, pack_size
 from sweeper.store.attempt import Attempt, Superseded
 from sweeper.store.status import LIVE
 
 _POLL_SECONDS = 0.1
+_ASK_AGAIN_SECONDS = 5
 _STARTS = 3
 """How often in a row a worker may fail to start in one slot."""
-_TORCH_WARNING = re.compile(r"(\[rank\d+\]:)?\[W\d|\s*$")
-"""NCCL warns as a failed worker exits, after the line that names the cause."""
+_AFTERMATH = re.compile(r"(\[rank\d+\]:)?\[W\d|srun: error: \S+: task 0: |\s*$")
+"""NCCL warns and srun reports as a failed worker exits, after the line that names the cause."""
+_MINUTES_FOR_SLURM = 20
+"""SLURM requeues a job when a node has been silent for SlurmdTimeout, by default five minutes."""
 
 
 class Supervisor:
@@ -35,6 +38,7 @@ class Supervisor:
         self._waiting: deque[tuple[list[Attempt], int]] = deque()
         self._economy: Counter[str] = Counter()
         """For each run, how often its worker has run out of memory."""
+        self._silences = 0
         self._offer(self._attempts)
 
     def run(
@@ -56,7 +60,7 @@ class Supervisor:
                 while self._waiting and self._free and not signals:
                     self._start(*self._waiting.popleft())
                 time.sleep(_POLL_SECONDS)
-                self._reap(stopping=bool(signals))
+                self._reap(signals)
                 tick()
         finally:
             for worker in self._workers:
@@ -91,7 +95,7 @@ class Supervisor:
             economy = max(self._economy[attempt.folder.id] for attempt in untaken)
             self._workers.append(Worker(untaken, pack, self._free.pop(), self._code, economy))
 
-    def _reap(self, stopping: bool) -> None:
+    def _reap(self, signals: list[signal.Signals]) -> None:
         for worker in list(self._workers):
             code = worker.ended()
             if code is None:
@@ -99,6 +103,9 @@ class Supervisor:
             self._workers.remove(worker)
             own = [attempt for attempt in worker.attempts if attempt.worker() in worker.pids]
             untaken = [attempt for attempt in worker.attempts if not attempt.worker()]
+            stopping = bool(signals)
+            if code and not stopping and self._recover_from_lost_node(worker, signals):
+                continue
             if code == OUT_OF_MEMORY and not stopping and own:
                 self._recover_from_full_memory(worker, own, untaken)
                 continue
@@ -121,6 +128,38 @@ class Supervisor:
                 if attempt.folder.spec.baseline and _open(attempt):
                     self._attempts.append(attempt.successor())
                     self._waiting.appendleft(([self._attempts[-1]], 1))
+
+    def _recover_from_lost_node(self, worker: Worker, signals: list[signal.Signals]) -> bool:
+        """Say whether a silent node explains the failure. If so, wait for SLURM or for the node."""
+        if not worker.other_nodes or self._silences >= _STARTS:
+            return False
+        (attempt,) = worker.attempts
+        # Rank zero may have taken the loss for an error of the run's own.
+        if not _open(attempt, (*LIVE, "failed")):
+            return False
+        if not (silent := allocation.silent_nodes(worker.other_nodes)):
+            return False
+        worker.cache.release()
+        self._free.append(worker.slot)
+        self._silences += 1
+        cause = f"node {', '.join(silent)} does not answer"
+        deadline = time.monotonic() + 60 * _MINUTES_FOR_SLURM
+        with suppress(OSError, Superseded):
+            attempt.report(state="queued", cause=cause, activity="", work=None, seconds_left=None)
+            attempt.folder.note(f"{cause}. The run resumes when it does, or SLURM requeues the job")
+            while silent and not signals and time.monotonic() < deadline:
+                time.sleep(_ASK_AGAIN_SECONDS)
+                silent = allocation.silent_nodes(silent)
+            if not (silent or signals):
+                self._attempts.append(attempt.successor())
+                self._waiting.appendleft(([self._attempts[-1]], 1))
+            elif not signals:
+                cause += (
+                    f" srun, and SLURM has not requeued the job in {_MINUTES_FOR_SLURM} minutes"
+                )
+                attempt.folder.note(f"{cause}\n{worker.log_tail()}")
+                _close(attempt, "failed", cause)
+        return True
 
     def _recover_from_failed_start(self, worker: Worker, code: int, runs: list[Attempt]) -> None:
         """Try the same slot again, then leave the runs to other slots, and only then fail them."""
@@ -188,13 +227,14 @@ def _cause(worker: Worker, code: int, event: str) -> str:
         return "its worker was killed by SIGKILL, as when memory runs out"
     if code < 0:
         return f"its worker was killed by {signal.Signals(-code).name}"
-    lines = [line for line in worker.log_tail().splitlines() if not _TORCH_WARNING.match(line)]
+    lines = [line for line in worker.log_tail().splitlines() if not _AFTERMATH.match(line)]
+    lines = [line for line in lines if line.startswith(LOST_CONTACT) == (code == LOST_A_RANK)]
     return f"its worker {event}: {lines[-1] if lines else f'status {code}'}"
 
 
-def _open(attempt: Attempt) -> bool:
+def _open(attempt: Attempt, states: Collection[str] = LIVE) -> bool:
     folder = attempt.folder
-    return folder.latest_attempt() == attempt.number and attempt.refresh().state in LIVE
+    return folder.latest_attempt() == attempt.number and attempt.refresh().state in states
 
 
 def _close(attempt: Attempt, state: str, cause: str) -> None:

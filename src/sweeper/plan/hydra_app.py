@@ -29,12 +29,20 @@ def _scaled(value: float, factor: float, least: int = 1) -> int:
     return max(least, round(float(value) * float(factor)))
 
 
+def _per_node(ranks: object, nodes: object) -> int:
+    """Bad values are left to the schema, which names their setting."""
+    if isinstance(ranks, int) and isinstance(nodes, int) and nodes > 0:
+        return max(1, ranks // nodes)
+    return 1
+
+
 def _shrunk(scale: float, steps: int, usual_steps: int) -> float:
     """Give the profile's `scale`, reduced in proportion for a run that is shorter than usual."""
     return scale * min(1, max(1, float(steps)) / usual_steps)
 
 
 OmegaConf.register_new_resolver("scaled", _scaled, replace=True)
+OmegaConf.register_new_resolver("per_node", _per_node, replace=True)
 OmegaConf.register_new_resolver("shrunk", _shrunk, replace=True)
 
 

@@ -33,7 +33,7 @@ _OWN_SBATCH_OPTIONS = {
     **dict.fromkeys(["output", "error", "open-mode"], "sweeper reads its jobs' output"),
     **dict.fromkeys(
         ["nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu"],
-        "a job is one task on one node. For several GPUs, use run.ranks",
+        "use run.ranks for several GPUs, and run.nodes to spread them over nodes",
     ),
     "wait": "use slurm.wait",
     "test-only": "use `sweeper doctor`",
@@ -188,6 +188,14 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        if self.run.ranks % (nodes := self.run.nodes):
+            raise ValueError(
+                f"run.nodes={nodes} must divide run.ranks={self.run.ranks}, which counts the "
+                f"devices on all nodes. For {self.run.ranks} on each, set "
+                f"run.ranks={nodes * self.run.ranks}"
+            )
+        if nodes > 1 and self.slurm.options.get("no-kill"):
+            raise ValueError("slurm.options cannot set --no-kill: a lost node must requeue the job")
         if self.train.completions % self.run.ranks:
             raise ValueError(
                 f"run.ranks={self.run.ranks} must divide a step's {self.train.completions} "

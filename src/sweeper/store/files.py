@@ -214,6 +214,12 @@ def names(folder: Path) -> list[str]:
         return []
 
 
+def look_again(path: Path) -> None:
+    """Make an NFS client find what another node has just made, perhaps along with its folder."""
+    names(path.parent.parent)
+    names(path.parent)
+
+
 def numbered(folder: Path) -> list[int]:
     """List the numbers that name a folder's entries, in order."""
     return sorted(int(name) for name in names(folder) if name.isdecimal())

@@ -189,6 +189,12 @@ def max_array_size() -> int:
     return max(1, min(map(int, limits), default=_DEFAULT_ARRAY_SIZE))
 
 
+def node_addresses(nodes: str) -> dict[str, str]:
+    """Give the address of each node in a list such as `gpu[1-4]`. A run depends on the answer."""
+    reply = _call(["scontrol", "--oneliner", "show", "node", nodes], 4 * _TRIES)
+    return dict(re.findall(r"^NodeName=(\S+) .*?\bNodeAddr=(\S+)", reply, re.MULTILINE))
+
+
 def _call(
     command: Sequence[str], tries: int = _TRIES, settled: Callable[[], str | None] = lambda: None
 ) -> str:

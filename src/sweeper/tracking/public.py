@@ -66,7 +66,7 @@ SENT: dict[type[BaseModel], str] = {
     EarlyAnswers: "problems cuts lead max_tokens",
     JudgeSettings: "revision dtype prompt window max_tokens",
     Execution: "device ranks workers pack engine checkpoint_minutes stop_collapsed_after "
-    "rollouts_mb keep_optimiser",
+    "rollouts_mb keep_optimiser nodes",
     EngineSettings: "backend memory_share drafts",
     WandbSettings: "mode rollouts",
 }

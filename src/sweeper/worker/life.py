@@ -22,7 +22,7 @@ from sweeper.worker.alerts import collapse_alert, collapsed_since
 from sweeper.worker.checkpoints import Checkpoints
 from sweeper.worker.context import WorkerContext
 from sweeper.worker.evaluations import Evaluations
-from sweeper.worker.failures import AFTER_OUT_OF_MEMORY, describe
+from sweeper.worker.failures import AFTER_OUT_OF_MEMORY, describe, lost_a_rank
 from sweeper.worker.grading import GradesAhead
 from sweeper.worker.heartbeat import Heartbeat, Stop
 from sweeper.worker.record import Record
@@ -57,7 +57,11 @@ class RunLife:
             if not alone:
                 raise
         except Exception as error:
-            self._record.end("failed", describe(error), traceback.format_exc())
+            if not alone and lost_a_rank(error):
+                # The supervisor finds out whether that rank has failed or its node is gone.
+                self._record.end("queued", "it lost contact with one of its ranks")
+            else:
+                self._record.end("failed", describe(error), traceback.format_exc())
             if not alone:
                 raise
         else:
