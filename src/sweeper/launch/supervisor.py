@@ -149,6 +149,7 @@ class Supervisor:
             attempt.folder.note(f"{cause}. The run resumes when it does, or SLURM requeues the job")
             while silent and not signals and time.monotonic() < deadline:
                 time.sleep(_ASK_AGAIN_SECONDS)
+                attempt.check_owned()
                 silent = allocation.silent_nodes(silent)
             if not (silent or signals):
                 self._attempts.append(attempt.successor())

@@ -214,10 +214,11 @@ def names(folder: Path) -> list[str]:
         return []
 
 
-def look_again(path: Path) -> None:
+def look_again(path: Path) -> Path:
     """Make an NFS client find what another node has just made, perhaps along with its folder."""
     names(path.parent.parent)
     names(path.parent)
+    return path
 
 
 def numbered(folder: Path) -> list[int]:

@@ -32,7 +32,8 @@ class Checkpoints:
         return self._saved_step
 
     def newest(self) -> Path | None:
-        return self._folder.checkpoint(self._saved_step) if self._saved_step else None
+        step = self._saved_step
+        return files.look_again(self._folder.checkpoint(step)) if step else None
 
     def save_if_due(self, learner: Learner) -> None:
         """Save at a step that will be evaluated, or when `run.checkpoint_minutes` have passed."""

@@ -123,7 +123,7 @@ class Evaluations:
                     raise Stop("queued", "it starts again with the baseline's own model and prompt")
             elif not self._on_rank_zero(has_whole_completions, folder):
                 checkpoint = self._on_rank_zero(usable_checkpoint, self._folder, step)
-                adapter = self._loader.load(checkpoint)
+                adapter = self._loader.load(files.look_again(checkpoint))
             self._compute(folder, self._measure(name, step), adapter, self._attempt.write)
         stored = self._read(folder)
         self._record.result(stored)
