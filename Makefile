@@ -37,3 +37,4 @@ gpu-check:
 	SWEEPER_TEST_DEVICE=gpu $(BIN)/pytest --quiet tests/training/test_full_weights.py
 	SWEEPER_TEST_DEVICE=gpu SWEEPER_TEST_BACKEND=vllm $(BIN)/pytest --quiet tests/training/test_full_weights.py
 	$(BIN)/python benchmarks/gpu_check.py
+	$(BIN)/python benchmarks/nodes_check.py

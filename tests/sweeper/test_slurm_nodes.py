@@ -67,12 +67,6 @@ def lose(sandbox, node, with_its_jobs):
                 act(process)
 
 
-def notice(node):
-    """Do what SLURM does once SlurmdTimeout has passed, and bring the node back."""
-    call("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=Not responding")
-    call(SLURM / "sandbox", "up")
-
-
 def test_two_nodes_save_at_a_time_limit_and_at_a_preemption_and_equal_one_node(cluster):
     job = cluster.in_mid_run(*TWO_NODES, "slurm.partition=graceful", "slurm.gpus=1")
     folder = only_run(cluster.root)
@@ -94,17 +88,19 @@ def test_full_fine_tuning_survives_the_loss_of_either_node_and_equals_one_node(c
     job = cluster.in_mid_run(*TWO_NODES, *settings)
     folder = only_run(cluster.root)
     lose(sandbox, "n2", with_its_jobs=True)
-    wait_for(lambda: "node n2 does not answer" in folder.log.read_text())
+    wait_for(lambda: "lost contact" in folder.log.read_text())
     assert statuses(cluster.root)[0]["state"] == "queued"
-    notice("n2")
+    wait_for(lambda: "NODE_FAIL" in history(job), pause=1)
+    call(SLURM / "sandbox", "up")
     wait_until_resumed(folder, 1)
 
     old = psutil.Process(int((folder.attempt(3) / "staging/worker").read_text()))
     lose(sandbox, "n1", with_its_jobs=False)
-    notice("n1")
+    call("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=Saves waiting for a time-out")
+    call(SLURM / "sandbox", "up")
     cluster.drain()
     assert not old.is_running()
-    assert "failed" not in folder.log.read_text()
+    assert not re.search("failed|crashed|could not start", folder.log.read_text())
     assert min(first_steps(folder)[1:]) >= 2
     assert history(job) == ["NODE_FAIL", "NODE_FAIL", "COMPLETED"]
     assert outcome(folder) == on_one_node(cluster, *settings)

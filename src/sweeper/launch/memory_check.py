@@ -63,7 +63,7 @@ class MemoryCheck:
         return [stated, *(heed(shortage, self._config) for shortage in shortages)]
 
     def _host_need(self, memory: FullMemory) -> Need:
-        ranks_here = memory.ranks
+        ranks_here = self._config.run.ranks_per_node
         return memory.beside_gpus(ranks_here) if self._gpu else memory.on_cpu(ranks_here)
 
     def _on_gpu(self, model: ModelSettings, memory: FullMemory) -> Iterator[Shortage]:

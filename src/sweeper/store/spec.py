@@ -130,7 +130,7 @@ class Execution(Settings):
     stop_collapsed_after: int | None = Field(ge=1)
     rollouts_mb: float = added(0.0, ge=0)
     keep_optimiser: bool = added(True)
-    nodes: int = added(1, ge=1, le=64)
+    nodes: int = added(1, ge=1, le=MAX_RANKS)
 
     @property
     def ranks_per_node(self) -> int:
