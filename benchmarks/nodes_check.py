@@ -24,6 +24,7 @@ SHORT = [
     "profile=tiny",
     "cluster=slurm",
     "slurm.wait=true",
+    "slurm.gpus=auto",
     "slurm.memory_gb=16",
     "run.device=gpu",
     "run.ranks=2",
@@ -49,7 +50,7 @@ from sweeper.training.rewards import Acoer
 class Requeued(Acoer):
     def update(self, batch):
         get = os.environ.get
-        on_other_node = get("LOCAL_RANK") == "0" and get("RANK") == "1"
+        on_other_node = get("RANK", "0") == get("LOCAL_WORLD_SIZE")
         if on_other_node and batch.step == 5 and not get("SLURM_RESTART_COUNT"):
             subprocess.run(["scontrol", "requeue", this_job()], check=True)
             time.sleep(3600)
@@ -63,7 +64,9 @@ def train(scratch: Path, nodes: int, overrides: list[str]) -> list[RunFolder]:
     root = RunRoot(scratch / str(nodes))
     by_key = {setting.partition("=")[0]: setting for setting in [*SHORT, *overrides]}
     command = [*SWEEPER, "-m", f"--config-dir={scratch}", *by_key.values()]
-    if subprocess.run([*command, f"run.nodes={nodes}", f"root={root.path}"], stdout=2).returncode:
+    command += [f"run.nodes={nodes}", f"root={root.path}"]
+    print(f"Waiting for the jobs with run.nodes={nodes}. To follow them: sweeper watch {root.path}")
+    if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
         sys.exit(f"The runs with run.nodes={nodes} failed. They are in {root.path}.")
     return sorted(root.folders(), key=lambda folder: folder.id)
 
