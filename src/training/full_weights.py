@@ -69,8 +69,9 @@ class FullWeights(GRPOTrainer):
         """The trainer's own method would put all of the optimiser on each GPU."""
         assert checkpoint
         moments = torch.load(Path(checkpoint, OPTIMIZER_NAME), map_location="cpu", mmap=True)
-        optimiser = self.optimizer.optimizer
-        set_optimizer_state_dict(self.model, optimiser, moments, options=_WHOLE_TENSORS)
+        if moments["state"]:  # SGD has none, and torch cannot load that.
+            optimiser = self.optimizer.optimizer
+            set_optimizer_state_dict(self.model, optimiser, moments, options=_WHOLE_TENSORS)
         self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, SCHEDULER_NAME)))
 
 

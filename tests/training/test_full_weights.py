@@ -8,6 +8,7 @@ import os
 import signal
 import weakref
 from dataclasses import replace
+from typing import get_args
 from unittest import mock
 
 import pytest
@@ -33,6 +34,7 @@ from sweeper.training.order import training_order
 from sweeper.training.ranks import Ranks
 from sweeper.training.rewards.beta import Beta
 from sweeper.training.scorer import Scorer
+from sweeper.training.trl_options import TrlOptions
 from tiny_models import generate_together, save_wide_tiny, tiny_chat
 
 pytestmark = [
@@ -140,15 +142,17 @@ def new_learner(folder, dtype, *overrides, flat=True):
     return Learner(base, tiny_chat(), order, settings, 0, scorer, ranks, flat)
 
 
-def train(learner, engine):
+def train(learner, engine, checkpoint=None, save=None):
     """Give the gradients, the change to the weights, the rows, and the batches that TRL got."""
     learner.trainer.add_callback(gradients := Gradients())
     before, rows, batches = flattened(learner.policy), [], []
-    learner.start()
+    learner.start(checkpoint)
     while request := learner.request:
         (completions,) = generate_together(engine, [request])
         batches.append({"prompt_ids": request.prompts, "completion_ids": completions})
         rows.append(learner.update(completions))
+        if save and learner.step == 1:
+            learner.gather_checkpoint()(save)
     return torch.stack(gradients.steps), flattened(learner.policy) - before, rows, batches
 
 
@@ -186,6 +190,15 @@ def test_four_steps_match_stock_trl(kind, folder, engine, tmp_path, monkeypatch)
     divergences = [row["train/kl"] for row in rows]
     assert divergences == pytest.approx([row["kl"] for row in log[:4]], rel=1e-2, abs=1e-8)
     assert divergences[0] < 1e-8 < 1e-5 < divergences[-1]
+
+
+@pytest.mark.parametrize("optimiser", get_args(TrlOptions.model_fields["optim"].annotation))
+def test_each_optimiser_resumes(optimiser, folder, engine, tmp_path):
+    changes = [f"train.trl.optim={optimiser}", "train.steps=3", "train.prompts=1"]
+    _, update, _, _ = train(new_learner(folder, "float32", *changes), engine, save=tmp_path)
+    _, resumed, rows, _ = train(new_learner(folder, "float32", *changes), engine, tmp_path)
+    assert [row["step"] for row in rows] == [2, 3]
+    assert relative_error(resumed, update) <= (1e-2 if ON_GPU else 0)
 
 
 def test_bfloat16_matches_stock_trl_but_for_rounding(folder, engine, tmp_path):
