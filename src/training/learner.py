@@ -31,7 +31,6 @@ from sweeper.settings import derive_seed
 from sweeper.training.arguments import grpo_config, lora_config
 from sweeper.training.drawing import Drawing, Sample
 from sweeper.training.feed import Feed
-from sweeper.training.full_weights import with_full_weights
 from sweeper.training.ranks import Ranks
 from sweeper.training.resampling import Resampled
 from sweeper.training.resumed_optimiser import OwnOptimiserSettings
@@ -75,6 +74,8 @@ class Learner:
         if settings.lora:
             model = get_peft_model(model, lora_config(settings.lora))
         else:
+            from sweeper.training.full_weights import with_full_weights  # FSDP is slow to import.
+
             new_trainer = partial(with_full_weights(new_trainer), ranks=ranks)
         self._scratch = tempfile.TemporaryDirectory(prefix="sweeper-trainer-")
         self.trainer = new_trainer(

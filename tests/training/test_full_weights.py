@@ -121,7 +121,9 @@ def test_whoever_may_read_a_checkpoint_may_read_its_weights(undisturbed):
 def engine(folder):
     cache, settings = CompileCache(), EngineSettings(backend=BACKEND, memory_share=0.45)
     own = load_base(folder, "float32", DEVICE)
-    with mock.patch.dict(os.environ, worker_environment(cache), clear=True):
+    # A worker sees one GPU. With more, the trainer would spread each batch over them.
+    one_gpu = mock.patch("torch.cuda.device_count", return_value=int(ON_GPU))
+    with one_gpu, mock.patch.dict(os.environ, worker_environment(cache), clear=True):
         inner = start_engine(own, {1}, settings, flat=True, lora=None, adapters=0, context=200)
         reloading = WholeWeightsEngine(inner, load_base(folder, "float32", CPU))
         reloading.check_weights_arrive(own)

@@ -1,5 +1,6 @@
 """What the runs in one process share: the base model, the engine and the grader."""
 
+import gc
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +16,7 @@ from sweeper.evaluation.graders.grader import Grader
 from sweeper.evaluation.models.chat import Chat
 from sweeper.evaluation.models.files import TINY, context_length, frozen_folder
 from sweeper.evaluation.models.padding_free import runs_padding_free
+from sweeper.evaluation.models.settings import ModelSettings
 from sweeper.evaluation.models.weights import load_base
 from sweeper.evaluation.sampling.backends import start_engine
 from sweeper.evaluation.sampling.scheduler import Scheduler
@@ -72,7 +74,7 @@ class WorkerContext:
             None if on_cpu else torch.cuda.get_device_properties(self.ranks.device).total_memory
         )
         share = sampling_share(specs, memory, pack, economy)
-        engine = self.engine = start_engine(
+        self.engine = start_engine(
             self.base,
             self.chat.stop,
             execution.engine.model_copy(update={"memory_share": share}),
@@ -81,11 +83,16 @@ class WorkerContext:
             adapters=2 * pack,  # A run trains on while its checkpoint is evaluated.
             context=self._longest_sequence(specs),
         )
-        if whole_weights:
-            on_device, self.base = self.base, load_base(folder, model.dtype, torch.device("cpu"))
-            reloading = WholeWeightsEngine(engine, self.base)
-            reloading.check_weights_arrive(on_device)
-        self.scheduler = Scheduler(reloading if whole_weights else engine)
+        self.scheduler = Scheduler(self._for_whole_weights(model) if whole_weights else self.engine)
+
+    def _for_whole_weights(self, model: ModelSettings) -> WholeWeightsEngine:
+        """Give up the base model on the device, which a transformers engine will overwrite."""
+        on_device, self.base = self.base, load_base(self._folder, model.dtype, torch.device("cpu"))
+        engine = WholeWeightsEngine(self.engine, self.base)
+        engine.check_weights_arrive(on_device)
+        del on_device
+        gc.collect()  # The worker is about to exempt all that exists from collection.
+        return engine
 
     def check_graders(self, spec: RunSpec) -> None:
         """Refuse to grade with other code than the run's id and keys stand for.
