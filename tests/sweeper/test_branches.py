@@ -274,7 +274,7 @@ def test_cfg_shows_the_inherited_settings(tree, capsys):
         ("counting@2", {"train.prompts": 2}, "cannot change train.prompts"),
         ("counting@2", {"train.passes": 2}, "cannot change train.passes"),
         ("counting@2", {"holdout": 4}, "cannot change data"),
-        ("counting@4", {"reward": "acoer", "reward.warmup": 2}, "first acts at step 8"),
+        ("counting@4", {"reward": "acoer", "reward.warmup": 2}, "at step 8.*Raise train.steps"),
     ],
 )
 def test_what_a_branch_cannot_do_is_refused(tree, parent, settings, message):

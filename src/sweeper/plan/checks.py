@@ -59,10 +59,15 @@ def _check_controller(spec: RunSpec) -> None:
     first, steps = spec.reward.traits.adapts_from_step, spec.train.steps
     # No controller can act in a run of one step, which is only ever a smoke test.
     if first and first > steps > 1:
+        way_out = (
+            "Raise train.steps, or lower step_scale, which a branch takes from its parent."
+            if spec.fork
+            else "Leave step_scale and reward.warmup unset, so that they shrink with the run, or "
+            "lower them."
+        )
         raise InputError(
             f"The controller of reward={spec.reward.name} first acts at step {first:,}, and the "
-            f"run has only train.steps={steps}. Leave step_scale and reward.warmup unset, so that "
-            "they shrink with the run, or lower them."
+            f"run has only train.steps={steps}. {way_out}"
         )
 
 
