@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sweeper.launch.full_memory import kinds_of_full_runs
 from sweeper.launch.memory_check import MemoryCheck, Shortage, heed
 from sweeper.launch.preflight import preflight
 from sweeper.launch.queue import survey
@@ -26,7 +27,7 @@ def plan_with_room(
         preflight(config)
         if config.dry_run or config.train.lora or config.baseline.is_chosen:
             return
-        MemoryCheck(config).notes(config.model, config.train)
+        MemoryCheck(config).notes(config.model, config.train, config.eval.max_tokens)
         if (shape := find_shape(config.model)) and not shape.stored_weights:
             room_notes(make_plan(app, overrides, multirun, values=values, fetch=False))
 
@@ -37,13 +38,14 @@ def plan_with_room(
 
 def room_notes(plan: Plan) -> list[str]:
     """State what the runs take. Raise `InputError` if they cannot fit, unless in a dry run."""
-    full = {
-        (spec.model.name, repr(spec.train)): spec for spec in plan.runs if spec.trains_all_weights
-    }
-    if not full:
+    if not (kinds := kinds_of_full_runs(plan.runs)):
         return []
     check = MemoryCheck(plan.config)
-    notes = [note for spec in full.values() for note in check.notes(spec.model, spec.train)]
+    notes = [
+        note
+        for spec in kinds
+        for note in check.notes(spec.model, spec.train, spec.evaluation.sampling.max_tokens)
+    ]
     return list(dict.fromkeys([*notes, *_disk_notes(plan)]))
 
 

@@ -1,10 +1,12 @@
 """The memory of a run that trains all the weights, in bytes. docs/cost.md gives the model."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sweeper.plan.shape import Shape
+from sweeper.store.spec import RunSpec
 from sweeper.training.settings import TrainSettings
 
 USABLE_SHARE = 0.9
@@ -27,6 +29,12 @@ class FullMemory:
     dtype: str
     train: TrainSettings
     ranks: int
+    evaluation_tokens: int
+
+    @staticmethod
+    def of(spec: RunSpec, shape: Shape) -> "FullMemory":
+        limit = spec.evaluation.sampling.max_tokens
+        return FullMemory(shape, spec.model.dtype, spec.train, spec.execution.ranks, limit)
 
     def with_ranks(self, ranks: int) -> "FullMemory":
         return replace(self, ranks=ranks)
@@ -85,14 +93,24 @@ class FullMemory:
 
     @property
     def _longest_cache(self) -> int:
-        """The keys and values of one completion. Evaluations are twice as long, unless set."""
-        tokens = 2 * self.train.max_tokens + PROMPT_TOKENS
+        """The keys and values of one completion."""
+        tokens = max(self.train.max_tokens, self.evaluation_tokens) + PROMPT_TOKENS
         return tokens * self.shape.cached_numbers * self._number
 
     @property
     def _gathered(self) -> int:
         """The master weights, which the first of several ranks gathers to save them."""
         return self.shape.trained_bytes(None) if self.ranks > 1 else 0
+
+
+def kinds_of_full_runs(specs: Iterable[RunSpec]) -> list[RunSpec]:
+    """Give one of each kind of run that trains all the weights. Seeds and rewards are alike."""
+    kinds = {
+        (spec.model.name, repr(spec.train), spec.evaluation.sampling.max_tokens): spec
+        for spec in specs
+        if spec.trains_all_weights
+    }
+    return list(kinds.values())
 
 
 def number_bytes(dtype: str) -> int:

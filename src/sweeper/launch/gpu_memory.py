@@ -26,23 +26,23 @@ _SMALLER_CACHES = 3
 
 
 def sampling_share(
-    specs: Sequence[RunSpec], memory: float | None, pack: int, economy: int
+    specs: Sequence[RunSpec], memory: float | None, pack: int, economy: int, trains: bool = True
 ) -> float:
     """Give the share of `memory` for sampling: the user's, or else what training leaves."""
     spec = specs[0]
     share, shape = spec.execution.engine.memory_share, memory and find_shape(spec.model)
     cut = 0.8 ** _cache_cuts(spec.train, economy)
     if share is None and memory and shape:
-        if spec.trains_all_weights:
+        if trains and spec.trains_all_weights:
             return min(_share_beside_all_weights(each, shape, memory, cut) for each in specs)
-        training = max(_training_bytes(each, shape, pack) for each in specs)
+        training = max(_training_bytes(each, shape, pack, trains) for each in specs)
         share = min(_MOST_SHARE, max(_LEAST_SHARE, USABLE_SHARE - training / memory))
     return (share or spec.execution.engine.share) * cut
 
 
 def _share_beside_all_weights(spec: RunSpec, shape: Shape, memory: float, cut: float) -> float:
     """The usual least share gives way to training, but never so far that vLLM could not start."""
-    full = FullMemory(shape, spec.model.dtype, spec.train, spec.execution.ranks)
+    full = FullMemory.of(spec, shape)
     left, most_left = (
         USABLE_SHARE - (full.state() + full.activations(rows)) / memory for rows in (None, 1)
     )
@@ -89,10 +89,10 @@ def _micro_batch(train: TrainSettings) -> int:
     return min(train.micro_batch, train.completions // train.mini_batches)
 
 
-def _training_bytes(spec: RunSpec, shape: Shape, pack: int) -> float:
+def _training_bytes(spec: RunSpec, shape: Shape, pack: int, trains: bool) -> float:
     """One run updates at a time, so its activations count once, and each run's adapter counts."""
     train, number = spec.train, number_bytes(spec.model.dtype)
-    if spec.baseline:
+    if spec.baseline or not trains:
         return shape.parameters * number
     # PEFT keeps float32 copies of each projection's input, and of their dropout.
     in_a_layer = 4 * (14 * shape.width + 5 * shape.inner_width)

@@ -41,12 +41,14 @@ class MemoryCheck:
         # slurm.memory_gb=0 leaves the memory to the cluster.
         self._host = config.slurm.memory_gb * 2**30 if self._on_slurm else hardware.total_memory()
 
-    def notes(self, model: ModelSettings, train: TrainSettings) -> list[str]:
+    def notes(
+        self, model: ModelSettings, train: TrainSettings, evaluation_tokens: int
+    ) -> list[str]:
         """Raise `InputError` if a launch cannot fit."""
         shape = find_shape(model, fetch=not self._config.dry_run)
         if shape is None:
             return [f"The size of {model.label} is unknown, so its memory is not checked."]
-        memory = FullMemory(shape, model.dtype, train, self._config.run.ranks)
+        memory = FullMemory(shape, model.dtype, train, self._config.run.ranks, evaluation_tokens)
         host = self._host_need(memory)
         figures = f"about {size_text(host.likely)} of the host's memory"
         if self._gpu:

@@ -10,7 +10,7 @@ from sweeper.errors import InputError, counted
 from sweeper.evaluation.models.files import TINY, hub_folder, own_folder
 from sweeper.evaluation.models.settings import ModelSettings
 from sweeper.launch import hardware
-from sweeper.launch.full_memory import FullMemory
+from sweeper.launch.full_memory import FullMemory, kinds_of_full_runs
 from sweeper.launch.gpu_memory import runs_that_fit
 from sweeper.plan.schema import Config
 from sweeper.plan.shape import find_shape
@@ -74,12 +74,10 @@ def _cpu_worker_bytes(model: ModelSettings) -> int:
 
 def _full_rank_bytes(specs: Sequence[RunSpec]) -> Iterator[int]:
     """Give the memory of one rank on a CPU, for each kind of run that trains all the weights."""
-    for spec in {(s.model.name, repr(s.train)): s for s in specs if s.trains_all_weights}.values():
+    for spec in kinds_of_full_runs(specs):
         if shape := find_shape(spec.model):
             ranks = spec.execution.ranks
-            yield int(
-                FullMemory(shape, spec.model.dtype, spec.train, ranks).on_cpu(ranks).likely / ranks
-            )
+            yield int(FullMemory.of(spec, shape).on_cpu(ranks).likely / ranks)
 
 
 def pack_key(spec: RunSpec) -> str:

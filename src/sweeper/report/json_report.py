@@ -13,7 +13,7 @@ from sweeper.analysis.labels import grouped
 from sweeper.analysis.layout import LayoutSource
 from sweeper.analysis.privacy import without_paths
 from sweeper.collect.runs import Run
-from sweeper.store.condition import fine_tuning
+from sweeper.store.condition import FINE_TUNING, fine_tuning
 
 _VERDICT = ("study", "condition", "against", "benchmark", *CONCLUSION, *SEEDS)
 
@@ -58,7 +58,7 @@ def _entries(study: StudyAnalysis) -> Iterator[tuple[Run, dict[str, Any]]]:
             "reward": row.reward,
             "beta": run.beta,
             "recipe": run.recipe,
-            **(fine_tuning(run.spec) if run.spec else {}),
+            FINE_TUNING: run.spec and fine_tuning(run.spec)[FINE_TUNING],
             "seed": row.seed,
             "state": row.state,
             "verdict": row.verdict,
@@ -85,7 +85,7 @@ def _baseline_entry(study: StudyAnalysis, run: Run) -> dict[str, Any]:
         "id": run.id,
         "is_baseline": True,
         **dict.fromkeys(
-            ["reward", "beta", "recipe", "seed", "verdict", "onset", "drop", "warning"]
+            ["reward", "beta", "recipe", FINE_TUNING, "seed", "verdict", "onset", "drop", "warning"]
         ),
         "state": run.state,
         "study": study.title,

@@ -43,8 +43,9 @@ class WorkerContext:
         pack: int,
         economy: int = 0,
         whole_weights: bool = False,
+        trains: bool = True,
     ) -> None:
-        """The specs must have the same `pack_key`. `economy` is as for `sampling_share`.
+        """The specs must have the same `pack_key`. For `economy` and `trains`, see `sampling_share`.
 
         With `whole_weights`, requests bring whole models, and `base` lies in host memory.
         """
@@ -73,7 +74,7 @@ class WorkerContext:
         memory = (
             None if on_cpu else torch.cuda.get_device_properties(self.ranks.device).total_memory
         )
-        share = sampling_share(specs, memory, pack, economy)
+        share = sampling_share(specs, memory, pack, economy, trains)
         self.engine = start_engine(
             self.base,
             self.chat.stop,

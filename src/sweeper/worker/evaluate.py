@@ -32,7 +32,7 @@ from sweeper.worker.meter import SamplingMeter
 def main(job: EvaluationJob) -> None:
     root, trained = RunRoot(job.root), job.adapter
     if trained and not has_adapter(trained):
-        context = WorkerContext(root, [job.spec], None, pack=1, whole_weights=True)
+        context = WorkerContext(root, [job.spec], None, pack=1, whole_weights=True, trains=False)
         weights = load_whole_model(trained, context.base.dtype)
     else:
         lora = LoraConfig.from_pretrained(str(trained)) if trained else None
