@@ -45,7 +45,7 @@ class WorkerContext:
         whole_weights: bool = False,
         trains: bool = True,
     ) -> None:
-        """The specs must have the same `pack_key`. For `economy` and `trains`, see `sampling_share`.
+        """The specs must have the same `pack_key`. `economy` and `trains` go to `sampling_share`.
 
         With `whole_weights`, requests bring whole models, and `base` lies in host memory.
         """
