@@ -382,6 +382,7 @@ def test_an_export_scores_what_the_run_recorded(copied, tmp_path):
 
     model = api.export(run.path, step=4, out=tmp_path / "model").path
     assert json.loads((model / "config.json").read_text())["dtype"] == "bfloat16"
+    assert len({path.stat().st_mode for path in model.iterdir()}) == 1
     recorded = run.curve()[-1].problem_tokens
     assert recorded != run.curve()[0].problem_tokens
     settings = {"benchmark": ["chains"], "benchmark.chains.counts": [4] * 5, "probe": None}

@@ -81,6 +81,8 @@ def _write(folder: RunFolder, step: int, out: Path, dtype: str | None) -> list[s
             if path.is_file():
                 shutil.copyfile(path, staged / path.name)
         (staged / ORIGIN).write_text(json.dumps(origin, indent=2) + "\n")
+        for path in staged.glob("*.safetensors"):  # They are written for their owner alone.
+            shutil.copymode(staged / ORIGIN, path)
         staged.rename(out)  # which fails if the folder has been filled meanwhile
     return notes
 

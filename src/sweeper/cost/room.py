@@ -37,7 +37,7 @@ def plan_with_room(
 
 
 def room_notes(plan: Plan) -> list[str]:
-    """State what the runs take. Raise `InputError` if they cannot fit, unless in a dry run."""
+    """State what the runs take. Raise `NoRoom` if they cannot fit, unless in a dry run."""
     if not (kinds := kinds_of_full_runs(plan.runs)):
         return []
     check = MemoryCheck(plan.config)

@@ -56,7 +56,7 @@ class FullMemory:
         host = self.beside_gpus(ranks_here)
         held = self._model + self.state()
         cache = min(_CPU_CACHE_BYTES, self._longest_cache * self.train.completions / self.ranks)
-        working = self.activations() + cache
+        working = self.activations() + cache + self._model  # The sampler reorders its weights.
         return Need(ranks_here * held, host.likely + ranks_here * (held + working))
 
     def state(self) -> float:

@@ -17,6 +17,10 @@ from sweeper.training.settings import TrainSettings
 _WITH_LORA = "Or train an adapter, without train.lora=null."
 
 
+class NoRoom(InputError):
+    """The runs cannot fit into the memory, or onto the disk."""
+
+
 @dataclass(frozen=True)
 class Shortage:
     text: str
@@ -29,7 +33,7 @@ def heed(shortage: Shortage, config: Config) -> str:
         return shortage.text
     if config.dry_run:
         return f"A launch would be refused. {shortage.text}"
-    raise InputError(shortage.text)
+    raise NoRoom(shortage.text)
 
 
 class MemoryCheck:
@@ -44,7 +48,7 @@ class MemoryCheck:
     def notes(
         self, model: ModelSettings, train: TrainSettings, evaluation_tokens: int
     ) -> list[str]:
-        """Raise `InputError` if a launch cannot fit."""
+        """Raise `NoRoom` if a launch cannot fit."""
         shape = find_shape(model, fetch=not self._config.dry_run)
         if shape is None:
             return [f"The size of {model.label} is unknown, so its memory is not checked."]

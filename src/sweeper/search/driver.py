@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from sweeper.cost.room import plan_with_room
+from sweeper.cost.room import plan_with_room, room_notes
 from sweeper.errors import InputError, counted
+from sweeper.launch.memory_check import NoRoom
 from sweeper.launch.queue import DUE, reserve, survey
 from sweeper.launch.signals import caught
 from sweeper.launch.slurm import Submission, withdraw_outdated
@@ -119,6 +120,8 @@ class Search:
                 f"This is a new search. Its settings, reward code or data differ from those of "
                 f"{', '.join(others)}, or it has another name."
             )
+        for note in next(filter(None, map(room_notes, self.checked_plans)), []):
+            self._say(note)
         if self.config.dry_run:
             self._say("\n".join(f"  {d.key}: {d.extent}" for d in self._space))
 
@@ -177,6 +180,8 @@ class Search:
         parameters = {dimension.key: dimension.suggest(trial) for dimension in self._space}
         try:
             plan = self._trial_plan(parameters)
+        except NoRoom:  # Every later trial would fail too, and be used up.
+            raise
         except InputError as error:  # Values that are each allowed need not go together.
             self._check_inputs(self._trial_plan(self._first_parameters))
             self._say(f"Trial {trial.number} fail: {error}")
