@@ -76,7 +76,7 @@ def _full_rank_bytes(specs: Sequence[RunSpec]) -> Iterator[int]:
     """Give the memory of one rank on a CPU, for each kind of run that trains all the weights."""
     for spec in kinds_of_full_runs(specs):
         if shape := find_shape(spec.model):
-            ranks = spec.execution.ranks
+            ranks = spec.execution.ranks_per_node
             yield int(FullMemory.of(spec, shape).on_cpu(ranks).likely / ranks)
 
 
