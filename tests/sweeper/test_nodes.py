@@ -160,7 +160,7 @@ def supervise(folder, monkeypatch, ends, silences, minutes=20):
 def test_a_silent_node_leaves_the_run_to_slurms_requeue(end, tmp_path, monkeypatch):
     ((state, _),) = supervise(tmp_path, monkeypatch, [end], [True, True, signal.SIGTERM])
     assert state == "interrupted"
-    assert "node n2 does not answer" in (tmp_path / "run/log.txt").read_text()
+    assert "no answer from n2" in (tmp_path / "run/log.txt").read_text()
 
 
 def test_a_run_resumes_when_its_node_answers_again(tmp_path, monkeypatch):
@@ -179,9 +179,14 @@ def test_a_run_does_not_wait_for_ever_for_slurm(tmp_path, monkeypatch):
     assert (state, "SLURM has not requeued the job" in cause) == ("failed", True)
 
 
-def test_a_broken_connection_between_nodes_that_answer_is_the_cause(tmp_path, monkeypatch):
-    found = supervise(tmp_path, monkeypatch, [("queued", LOST_A_RANK)], [False])
-    assert found == [("failed", f"its worker crashed: {LOST_CONTACT}reset")]
+def test_a_broken_connection_between_nodes_that_answer_is_tried_three_times(tmp_path, monkeypatch):
+    found = supervise(tmp_path, monkeypatch, [("queued", LOST_A_RANK)] * 4, [False] * 3)
+    assert found[3:] == [("failed", f"its worker crashed: {LOST_CONTACT}reset")]
+
+
+@pytest.mark.parametrize("end", [("failed", 1), ("failed", LOST_A_RANK), ("queued", 1)])
+def test_a_ranks_own_error_is_not_tried_again(end, tmp_path, monkeypatch):
+    assert [state for state, _ in supervise(tmp_path, monkeypatch, [end], [False])] == ["failed"]
 
 
 def test_the_check_of_a_cluster_says_that_it_skips_without_sbatch(tmp_path, monkeypatch):

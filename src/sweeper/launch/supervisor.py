@@ -24,6 +24,8 @@ _STARTS = 3
 """How often in a row a worker may fail to start in one slot."""
 _AFTERMATH = re.compile(r"(\[rank\d+\]:)?\[W\d|srun: error: \S+: task 0: |\s*$")
 """NCCL warns and srun reports as a failed worker exits, after the line that names the cause."""
+_MOST_LOST_CONTACTS = 3
+"""A job that loses contact more often has a fault that starting again does not mend."""
 _MINUTES_FOR_SLURM = 20
 """SLURM requeues a job when a node has been silent for SlurmdTimeout, by default five minutes."""
 
@@ -38,7 +40,7 @@ class Supervisor:
         self._waiting: deque[tuple[list[Attempt], int]] = deque()
         self._economy: Counter[str] = Counter()
         """For each run, how often its worker has run out of memory."""
-        self._silences = 0
+        self._lost_contacts = 0
         self._offer(self._attempts)
 
     def run(
@@ -104,7 +106,7 @@ class Supervisor:
             own = [attempt for attempt in worker.attempts if attempt.worker() in worker.pids]
             untaken = [attempt for attempt in worker.attempts if not attempt.worker()]
             stopping = bool(signals)
-            if code and not stopping and self._recover_from_lost_node(worker, signals):
+            if code and not stopping and self._recover_from_lost_contact(worker, code, signals):
                 continue
             if code == OUT_OF_MEMORY and not stopping and own:
                 self._recover_from_full_memory(worker, own, untaken)
@@ -129,24 +131,27 @@ class Supervisor:
                     self._attempts.append(attempt.successor())
                     self._waiting.appendleft(([self._attempts[-1]], 1))
 
-    def _recover_from_lost_node(self, worker: Worker, signals: list[signal.Signals]) -> bool:
-        """Say whether a silent node explains the failure. If so, wait for SLURM or for the node."""
-        if not worker.other_nodes or self._silences >= _STARTS:
+    def _recover_from_lost_contact(
+        self, worker: Worker, code: int, signals: list[signal.Signals]
+    ) -> bool:
+        """Say whether a node or the network is the cause. Then the run waits, and does not fail."""
+        if not worker.other_nodes or self._lost_contacts >= _MOST_LOST_CONTACTS:
             return False
         (attempt,) = worker.attempts
         # Rank zero may have taken the loss for an error of the run's own.
         if not _open(attempt, (*LIVE, "failed")):
             return False
-        if not (silent := allocation.silent_nodes(worker.other_nodes)):
+        silent = allocation.silent_nodes(worker.other_nodes)
+        if not silent and (code != LOST_A_RANK or not _open(attempt)):
             return False
         worker.cache.release()
         self._free.append(worker.slot)
-        self._silences += 1
-        cause = f"node {', '.join(silent)} does not answer"
+        self._lost_contacts += 1
+        cause = f"srun gets no answer from {', '.join(silent)}" if silent else "a connection broke"
         deadline = time.monotonic() + 60 * _MINUTES_FOR_SLURM
         with suppress(OSError, Superseded):
             attempt.report(state="queued", cause=cause, activity="", work=None, seconds_left=None)
-            attempt.folder.note(f"{cause}. The run resumes when it does, or SLURM requeues the job")
+            attempt.folder.note(f"{cause}. It resumes when all nodes answer, or after a requeue")
             while silent and not signals and time.monotonic() < deadline:
                 time.sleep(_ASK_AGAIN_SECONDS)
                 attempt.check_owned()
@@ -155,9 +160,7 @@ class Supervisor:
                 self._attempts.append(attempt.successor())
                 self._waiting.appendleft(([self._attempts[-1]], 1))
             elif not signals:
-                cause += (
-                    f" srun, and SLURM has not requeued the job in {_MINUTES_FOR_SLURM} minutes"
-                )
+                cause += f", and SLURM has not requeued the job in {_MINUTES_FOR_SLURM} minutes"
                 attempt.folder.note(f"{cause}\n{worker.log_tail()}")
                 _close(attempt, "failed", cause)
         return True
