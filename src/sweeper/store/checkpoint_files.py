@@ -24,8 +24,7 @@ from sweeper.store.folder import OPTIMISER, RunFolder
 CHECKSUMS = "checksums.json"
 ADAPTER = (ADAPTER_CONFIG, ADAPTER_WEIGHTS)
 WHOLE_MODEL = (MODEL_CONFIG, MODEL_WEIGHTS)
-_TRAINER_STATE = "trainer_state.json"
-TRAINING_STATE = (OPTIMISER, "scheduler.pt", _TRAINER_STATE, "reward_state.json")
+TRAINING_STATE = (OPTIMISER, "scheduler.pt", "trainer_state.json", "reward_state.json")
 """What training reads, besides the weights, to go on from a checkpoint."""
 
 _LARGE_BYTES = 250e6
@@ -89,9 +88,10 @@ def weights_revision(folder: Path) -> str:
 
 def _read_checksums(checkpoint: Path) -> dict[str, str]:
     try:
-        return dict(files.read_json(checkpoint / CHECKSUMS, required=[_TRAINER_STATE]))
+        checksums = files.read_json(checkpoint / CHECKSUMS)
     except Damaged:  # Format 1 wrote none, and their loss says nothing about the other files.
         return {}
+    return checksums if isinstance(checksums, dict) else {}
 
 
 def _sha256(path: Path) -> str:

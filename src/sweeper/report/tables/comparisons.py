@@ -138,3 +138,5 @@ def _notes(study: StudyAnalysis, rows: list[Any], against: str) -> Iterator[str]
             yield f"This study has no condition named {study.context.layout.against}."
         elif len(usual := usual_references(study)) > 1 and against != usual[0].method:
             yield f"The reference is the first of {len(usual):,} conditions of {usual[0].method}."
+            if len({condition.runs[0].trains_all_weights for condition in usual}) > 1:
+                yield "Those with LoRA, as in the paper, count as first."
