@@ -13,6 +13,7 @@ from peft import LoraConfig
 from commands import QUICK, only_run, sweeper
 from sweeper.errors import InputError
 from sweeper.evaluation.models.weights import load_base
+from sweeper.evaluation.models.whole import unsharded_weights
 from sweeper.evaluation.sampling.backends import start_engine
 from sweeper.evaluation.sampling.engine import PendingRequest, Request
 from sweeper.evaluation.sampling.settings import EngineSettings, Sampling
@@ -203,3 +204,18 @@ def test_the_start_up_check_passes_a_small_adapter_and_refuses_an_ignored_one(
     monkeypatch.setattr(engine, "_publish", lambda adapter: None)
     with pytest.raises(InputError, match="does not apply"):
         engine._check_adapters_apply(base, LORA)
+
+
+def test_new_weights_reach_an_output_layer_that_is_tied_to_the_embeddings(engine, tmp_path):
+    shape = {"hidden_size": 128, "head_dim": 32, "initializer_range": 0.1}
+    random_model("qwen3", tie_word_embeddings=True, **shape).save_pretrained(tmp_path)
+    tiny_chat().tokenizer.save_pretrained(tmp_path)
+    model = load_base(tmp_path, "bfloat16", torch.device("cuda" if GPUS else "cpu"))
+    settings = EngineSettings(backend="vllm", memory_share=0.2)
+    tied = start_engine(model, {1}, settings, flat=True, lora=None, adapters=0, context=200)
+    before = from_transformers(model)
+    model.lm_head.weight *= 1 + 0.5 * torch.randn_like(model.lm_head.weight)
+    tied.load_weights(unsharded_weights(model))
+    wanted = from_transformers(model)
+    error = tied.log_probabilities(TOKENS, None) - wanted
+    assert error.abs().mean() < 0.1 * (wanted - before).abs().mean()

@@ -1,6 +1,7 @@
 """The vLLM back end. Adapters are served unmerged, so that small updates reach the sampler."""
 
 import copy
+import logging
 import re
 import shutil
 import tempfile
@@ -42,6 +43,11 @@ _CANARY_SIZE = 0.25
 """The norm of the start-up check's update to a layer, relative to the layer's weight."""
 _MOST_ROUNDING = 0.15
 """The largest difference in a token's log-probability that is put down to rounding."""
+
+# At every reload, vLLM warns that it "failed to load" these layers, which have no weights to load.
+logging.getLogger("vllm.model_executor.model_loader.reload.layerwise").addFilter(
+    lambda record: not re.match(r"(\w*RotaryEmbedding|ParallelLMHead): Fail", record.getMessage())
+)
 
 
 class VllmEngine:
@@ -137,6 +143,8 @@ class VllmEngine:
     def load_weights(self, weights: NamedWeights) -> None:
         # The engine is in this process, so the weights are passed as they are, without a copy.
         self._llm.collective_rpc("reload_weights", kwargs={"weights_iterator": weights})
+        if current_platform.is_cpu():
+            self._llm.apply_model(_repack_output_layer)
         if not self._llm.reset_prefix_cache():
             raise RuntimeError("vLLM kept keys and values that it computed with the old weights.")
 
@@ -243,6 +251,11 @@ def _own_decoder_kept(base: PreTrainedModel) -> Iterator[None]:
     yield
     if decoder.__init__ is not constructor:
         decoder.__init__, decoder.do_not_compile = constructor, True
+
+
+def _repack_output_layer(model: Any) -> None:
+    """On a CPU it has a packed copy of its weight, which a reload leaves stale if it is tied."""
+    model.lm_head.quant_method.process_weights_after_loading(model.lm_head)
 
 
 def _is_finite(adapter: PeftModel) -> bool:
