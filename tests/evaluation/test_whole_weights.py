@@ -23,9 +23,8 @@ ENGINES = {
 
 
 def started(base, kind="real"):
-    own = copy.deepcopy(base)
-    inner = ENGINES[kind](own)
-    return WholeWeightsEngine(inner, base), inner, own
+    inner = ENGINES[kind](copy.deepcopy(base))
+    return WholeWeightsEngine(inner, base), inner, copy.deepcopy(base)
 
 
 @pytest.mark.parametrize("kind", ENGINES)
@@ -34,6 +33,7 @@ def test_each_request_is_sampled_from_its_own_weights(kind, tied):
     base = random_model("qwen2", tie_word_embeddings=tied)
     engine, _, own = started(base, kind)
     engine.check_weights_arrive(own)
+    assert own.num_parameters() == 0
     policy, seen = copy.deepcopy(base).requires_grad_(), []
     for model in (None, policy, policy, None):
         for weight in policy.parameters():

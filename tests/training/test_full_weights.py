@@ -124,7 +124,9 @@ def engine(folder):
     # A worker sees one GPU. With more, the trainer would spread each batch over them.
     one_gpu = mock.patch("torch.cuda.device_count", return_value=int(ON_GPU))
     with one_gpu, mock.patch.dict(os.environ, worker_environment(cache), clear=True):
-        inner = start_engine(own, {1}, settings, flat=True, lora=None, adapters=0, context=200)
+        inner = start_engine(
+            own, {1}, settings, flat=True, lora=None, adapters=0, context=200, reloads=True
+        )
         reloading = WholeWeightsEngine(inner, load_base(folder, "float32", CPU))
         reloading.check_weights_arrive(own)
         yield reloading

@@ -1,5 +1,6 @@
 """Starting the engine of the chosen back end."""
 
+import copy
 from collections.abc import Collection
 from importlib.util import find_spec
 
@@ -26,8 +27,12 @@ def start_engine(
     lora: LoraConfig | None,
     adapters: int,
     context: int,
+    reloads: bool = False,
 ) -> ReloadingEngine:
-    """`adapters` bounds how many of shape `lora` are in use at once, `context` a row's length."""
+    """`adapters` bounds how many of shape `lora` are in use at once, `context` a row's length.
+
+    An engine that `reloads` has weights of its own, so that `base` is not overwritten.
+    """
     backend = choose_backend(
         settings,
         on_gpu=base.device.type == "cuda",
@@ -40,6 +45,8 @@ def start_engine(
         from sweeper.evaluation.sampling.vllm_engine import VllmEngine
 
         return VllmEngine(base, stop, settings, lora=lora, adapters=adapters, context=context)
+    if reloads:
+        base = copy.deepcopy(base)
     cache_bytes = _cache_bytes(base.device, settings.share)
     if flat:
         return PackedEngine(base, stop, cache_bytes, drafts=settings.drafts is not False)

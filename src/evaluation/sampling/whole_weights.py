@@ -48,7 +48,7 @@ class WholeWeightsEngine:
     def check_weights_arrive(self, trial: PreTrainedModel) -> None:
         """Give the engine random changes to all weights, and compare its tokens with transformers'.
 
-        `trial` is a copy of the base model on the engine's device, and is spoilt by this.
+        `trial` is a copy of the base model on the engine's device, and is left empty.
         """
         generator = torch.Generator(trial.device).manual_seed(0)
         vocabulary = trial.get_input_embeddings().num_embeddings
@@ -60,6 +60,8 @@ class WholeWeightsEngine:
         self._loaded = None
 
         logits = trial(input_ids=ids, use_cache=False).logits[:, -1].float()
+        for weight in trial.parameters():
+            weight.data = weight.new_empty(0)  # Once vLLM has started, dropping it frees nothing.
         shortfalls = logits.max(1, keepdim=True).values - logits
         effect, error = (
             shortfalls.gather(1, ids.new_tensor(tokens)).mean()

@@ -1,6 +1,5 @@
 """What the runs in one process share: the base model, the engine and the grader."""
 
-import gc
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -83,16 +82,15 @@ class WorkerContext:
             lora=lora,
             adapters=2 * pack,  # A run trains on while its checkpoint is evaluated.
             context=self._longest_sequence(specs),
+            reloads=whole_weights,
         )
         self.scheduler = Scheduler(self._for_whole_weights(model) if whole_weights else self.engine)
 
     def _for_whole_weights(self, model: ModelSettings) -> WholeWeightsEngine:
-        """Give up the base model on the device, which a transformers engine will overwrite."""
+        """Spend the device's copy of the base model on the check, and keep one on the host."""
         on_device, self.base = self.base, load_base(self._folder, model.dtype, torch.device("cpu"))
         engine = WholeWeightsEngine(self.engine, self.base)
         engine.check_weights_arrive(on_device)
-        del on_device
-        gc.collect()  # The worker is about to exempt all that exists from collection.
         return engine
 
     def check_graders(self, spec: RunSpec) -> None:
