@@ -35,6 +35,7 @@ TWO_NODES = {"execution.ranks": 2, "execution.nodes": 2}
         ("run.nodes=0", "run.nodes=0: "),
         ("run.nodes=two", "run.nodes=two: "),
         ("run.nodes=2 run.ranks=2", "Use cluster=slurm, or set run.nodes=1"),
+        ("cluster=slurm run.device=gpu run.nodes=2 run.ranks=8 slurm.gpus=h100:1", "=h100:4"),
         ("cluster=slurm +slurm.options.nodes=2", "run.nodes"),
         ("cluster=slurm run.nodes=2 run.ranks=2 +slurm.options.no_kill=true", "--no-kill"),
     ],

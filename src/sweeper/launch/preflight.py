@@ -19,6 +19,7 @@ NO_WANDB_KEY = "W&B is online, but there is no key. Run `wandb login`, or set WA
 
 
 def preflight(config: Config) -> None:
+    _check_gpus_per_node(config)
     if config.dry_run:
         return
     if config.launcher == "local":
@@ -35,6 +36,18 @@ def preflight(config: Config) -> None:
     elif special := set(str(root)) & set("%\\\n"):
         raise InputError(
             f"SLURM cannot write to {root}, which has a {min(special)!r}. Choose another root."
+        )
+
+
+def _check_gpus_per_node(config: Config) -> None:
+    """A site file's `h100:1` would otherwise fail only after a long wait for several nodes."""
+    run, (*kind, count) = config.run, str(config.slurm.gpus).split(":")
+    on_several = config.launcher == "slurm" and run.nodes > 1 and run.device != "cpu"
+    if on_several and count.isdecimal() and 0 < int(count) < run.ranks_per_node:
+        enough = ":".join([*kind, str(run.ranks_per_node)])
+        raise InputError(
+            f"slurm.gpus={config.slurm.gpus} is for each node, which has {run.ranks_per_node} of "
+            f"the run's ranks. Set slurm.gpus={enough}."
         )
 
 
