@@ -35,6 +35,7 @@ gpu-check:
 	$(BIN)/pytest --quiet tests/evaluation/test_gpu.py
 	$(BIN)/pytest --quiet tests/sweeper/test_vllm.py
 	SWEEPER_TEST_DEVICE=gpu $(BIN)/pytest --quiet tests/training/test_full_weights.py
-	SWEEPER_TEST_DEVICE=gpu SWEEPER_TEST_BACKEND=vllm $(BIN)/pytest --quiet tests/training/test_full_weights.py
+# In float32, vLLM's attention is a Triton kernel, whose default precision would change the samples.
+	TRITON_F32_DEFAULT=ieee SWEEPER_TEST_DEVICE=gpu SWEEPER_TEST_BACKEND=vllm $(BIN)/pytest --quiet tests/training/test_full_weights.py
 	$(BIN)/python benchmarks/gpu_check.py
 	$(BIN)/python benchmarks/nodes_check.py

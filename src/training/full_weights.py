@@ -14,10 +14,10 @@ from torch.distributed.checkpoint.state_dict import (
     StateDictOptions,
     get_state_dict,
     set_model_state_dict,
-    set_optimizer_state_dict,
 )
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+from torch.distributed.tensor import DTensor, distribute_tensor
 from transformers import PreTrainedModel
 from transformers.trainer import OPTIMIZER_NAME, SCHEDULER_NAME
 from trl import GRPOTrainer
@@ -25,8 +25,6 @@ from trl.trainer.utils import add_fused_lm_head
 
 from sweeper.evaluation.models.whole import load_whole_model, save_whole_model
 from sweeper.training.ranks import Ranks
-
-_WHOLE_TENSORS = StateDictOptions(full_state_dict=True)
 
 
 def with_full_weights(trainer_class: type[GRPOTrainer]) -> Any:
@@ -63,15 +61,22 @@ class FullWeights(GRPOTrainer):
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         saved = load_whole_model(Path(resume_from_checkpoint), torch.float32)
-        set_model_state_dict(self.model, saved.state_dict(), options=_WHOLE_TENSORS)
+        options = StateDictOptions(full_state_dict=True)
+        set_model_state_dict(self.model, saved.state_dict(), options=options)
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        """The trainer's own method would put all of the optimiser on each GPU."""
+        """Put only this rank's share of the optimiser on its GPU.
+
+        The trainer's own method puts all of it there, and `set_optimizer_state_dict` holds the
+        share twice. A run that fits could then not resume.
+        """
         assert checkpoint
-        moments = torch.load(Path(checkpoint, OPTIMIZER_NAME), map_location="cpu", mmap=True)
-        if moments["state"]:  # SGD has none, and torch cannot load that.
-            optimiser = self.optimizer.optimizer
-            set_optimizer_state_dict(self.model, optimiser, moments, options=_WHOLE_TENSORS)
+        saved = torch.load(Path(checkpoint, OPTIMIZER_NAME), map_location="cpu", mmap=True)
+        if self._is_sharded:
+            for name, state in saved["state"].items():
+                weight = self.model.get_parameter(name)
+                state |= {key: _own_shard(x, weight) for key, x in state.items() if x.dim()}
+        self.optimizer.optimizer.load_state_dict(saved)
         self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, SCHEDULER_NAME)))
 
 
@@ -92,6 +97,10 @@ def _master_copy(base: PreTrainedModel, ranks: Ranks, trained: bool) -> PreTrain
     # Without this mark, the trainer would wrap a sharded model in DistributedDataParallel.
     model._is_distributed_loading_by_transformers = ranks.count > 1
     return model
+
+
+def _own_shard(whole: torch.Tensor, like: DTensor) -> DTensor:
+    return distribute_tensor(whole, like.device_mesh, like.placements, src_data_rank=None)
 
 
 def _shard(module: torch.nn.Module, ranks: Ranks, dtype: torch.dtype) -> None:

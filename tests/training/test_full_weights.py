@@ -192,8 +192,9 @@ def test_four_steps_match_stock_trl(kind, folder, engine, tmp_path, monkeypatch)
     # Adam magnifies the rounding of gradients that are nearly zero.
     assert relative_error(update, their_update) < 1e-2
     divergences = [row["train/kl"] for row in rows]
-    assert divergences == pytest.approx([row["kl"] for row in log[:4]], rel=1e-2, abs=1e-8)
-    assert divergences[0] < 1e-8 < 1e-5 < divergences[-1]
+    rounding = 3e-7 if ON_GPU else 1e-8  # of exp(x) - x - 1 in float32
+    assert divergences == pytest.approx([row["kl"] for row in log[:4]], rel=1e-2, abs=rounding)
+    assert divergences[0] < rounding < 1e-5 < divergences[-1]
 
 
 @pytest.mark.parametrize("optimiser", get_args(TrlOptions.model_fields["optim"].annotation))
@@ -203,6 +204,20 @@ def test_each_optimiser_resumes(optimiser, folder, engine, tmp_path):
     _, resumed, rows, _ = train(new_learner(folder, "float32", *changes), engine, tmp_path)
     assert [row["step"] for row in rows] == [2, 3]
     assert relative_error(resumed, update) <= (1e-2 if ON_GPU else 0)
+
+
+def test_a_resume_never_holds_the_moments_twice(folder, engine, tmp_path):
+    changes = ["train.steps=2", "train.prompts=1"]
+    train(new_learner(folder, "float32", *changes), engine, save=tmp_path)
+    load, held = torch.optim.Optimizer.load_state_dict, []
+
+    def counting(optimiser, state_dict):
+        held.append(len(optimiser.state))
+        load(optimiser, state_dict)
+
+    with mock.patch.object(torch.optim.Optimizer, "load_state_dict", counting):
+        train(new_learner(folder, "float32", *changes), engine, tmp_path)
+    assert held[-1] == 0
 
 
 def test_bfloat16_matches_stock_trl_but_for_rounding(folder, engine, tmp_path):
