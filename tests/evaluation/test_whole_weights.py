@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from sampling_cases import STOP, request, without_cache
 from sweeper.errors import InputError
-from sweeper.evaluation.models.whole import load_whole_model, save_whole_model
+from sweeper.evaluation.models.whole import load_checked_model, load_whole_model, save_whole_model
 from sweeper.evaluation.sampling.packed.engine import PackedEngine
 from sweeper.evaluation.sampling.packed.tuning import CPU
 from sweeper.evaluation.sampling.plain_engine import PlainEngine
@@ -42,6 +42,26 @@ def test_each_request_is_sampled_from_its_own_weights(kind, tied):
         seen += generate_together(engine, [asked])
         assert seen[-1] == without_cache(model or base, asked)
     assert seen[0] != seen[1] != seen[2]
+
+
+def test_a_checkpoint_of_another_model_is_refused(tmp_path):
+    tied, untied = (random_model("qwen2", tie_word_embeddings=each) for each in (True, False))
+    save_whole_model(tied, tied.state_dict(), tmp_path)
+    assert torch.equal(load_checked_model(tied, tmp_path).lm_head.weight, tied.lm_head.weight)
+    with pytest.raises(InputError, match=r"differ in lm_head\.weight"):
+        load_checked_model(untied, tmp_path)
+
+
+def test_a_load_that_fails_midway_leaves_nothing_that_passes_for_the_base_model():
+    base = tiny_base()
+    engine, _, broken = started(base)
+    of_base = request(samples=1, max_tokens=8)
+    wanted = generate_together(engine, [of_base])
+    broken.model.embed_tokens.weight.normal_()
+    broken.model.norm.weight.data = torch.ones(3)
+    with pytest.raises(RuntimeError, match="size"):
+        generate_together(engine, [request(broken)])
+    assert generate_together(engine, [of_base]) == wanted
 
 
 def test_weights_that_are_not_finite_fail_their_request_alone():

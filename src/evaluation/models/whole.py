@@ -65,3 +65,18 @@ def load_whole_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
     if missing := sorted(found["missing_keys"]):
         raise InputError(f"{folder / MODEL_WEIGHTS} lacks the weight {missing[0]}. Restore it.")
     return model.eval().requires_grad_(False)
+
+
+def load_checked_model(base: PreTrainedModel, folder: Path) -> PreTrainedModel:
+    """Load weights that are to replace `base`'s in a sampler. A missing one would go unnoticed."""
+    model = load_whole_model(folder, base.dtype)
+    ours, theirs = (
+        {(name, weight.shape) for name, weight in stored_weights(each).items()}
+        for each in (model, base)
+    )
+    if stray := sorted(name for name, _ in ours ^ theirs):
+        raise InputError(
+            f"The checkpoint does not fit its base model: they differ in {stray[0]}. Set "
+            "model.name to the model that it was trained from."
+        )
+    return model

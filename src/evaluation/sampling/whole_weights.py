@@ -95,7 +95,7 @@ class WholeWeightsEngine:
     def _load(self, model: PreTrainedModel) -> bool:
         """Give False if a weight is not finite. vLLM would sample from it, and report nothing."""
         assert not self._open, "the engine's weights cannot change under an open request"
-        finite = []
+        self._loaded, finite = None, []  # A load that fails midway leaves a mix of two models.
 
         def checked_weights() -> Iterator[tuple[str, torch.Tensor]]:
             for name, weight in unsharded_weights(model):
@@ -104,5 +104,6 @@ class WholeWeightsEngine:
 
         self._engine.load_weights(checked_weights())
         in_training = any(weight.requires_grad for weight in model.parameters())
-        self._loaded = model if all(finite) and not in_training else None
+        if all(finite) and not in_training:
+            self._loaded = model
         return all(finite)

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from sweeper.evaluation.evaluator import Evaluator, Row
 from sweeper.evaluation.models.think_check import check_think_tags
 from sweeper.evaluation.models.weights import has_adapter, load_checked_adapter
-from sweeper.evaluation.models.whole import load_whole_model
+from sweeper.evaluation.models.whole import load_checked_model
 from sweeper.evaluation.sampling.engine import PendingRequest, Request, Tokens
 from sweeper.evaluation.sampling.policy import Policy
 from sweeper.launch.evaluation import MESSAGE
@@ -33,7 +33,7 @@ def main(job: EvaluationJob) -> None:
     root, trained = RunRoot(job.root), job.adapter
     if trained and not has_adapter(trained):
         context = WorkerContext(root, [job.spec], None, pack=1, whole_weights=True, trains=False)
-        weights = load_whole_model(trained, context.base.dtype)
+        weights = load_checked_model(context.base, trained)
     else:
         lora = LoraConfig.from_pretrained(str(trained)) if trained else None
         context = WorkerContext(root, [job.spec], lora, pack=1)

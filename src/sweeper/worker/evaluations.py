@@ -117,14 +117,14 @@ class Evaluations:
         else:
             when = "" if self._spec.baseline else f" at step {step}"
             self._heartbeat.doing(f"evaluating {name}{when}")
-            adapter = self._context.adapter
+            weights = self._context.adapter
             if self._spec.baseline:
                 if not self._context.has_baseline:
                     raise Stop("queued", "it starts again with the baseline's own model and prompt")
             elif not self._on_rank_zero(has_whole_completions, folder):
                 checkpoint = self._on_rank_zero(usable_checkpoint, self._folder, step)
-                adapter = self._loader.load(files.look_again(checkpoint))
-            self._compute(folder, self._measure(name, step), adapter, self._attempt.write)
+                weights = self._loader.load(files.look_again(checkpoint))
+            self._compute(folder, self._measure(name, step), weights, self._attempt.write)
         stored = self._read(folder)
         self._record.result(stored)
         return stored
@@ -188,7 +188,7 @@ class Evaluations:
             self._folder.note(note)
 
     def _compute(
-        self, folder: Path, measure: Measure, adapter: Any, publish: Callable[[Path, bytes], None]
+        self, folder: Path, measure: Measure, weights: Any, publish: Callable[[Path, bytes], None]
     ) -> None:
         context, heartbeat, plan = self._context, self._heartbeat, self._spec.evaluation
         ranks = context.ranks.count  # Rank zero's meter sees only its own share.
@@ -208,7 +208,7 @@ class Evaluations:
             return kept.remember(name, compute)
 
         evaluator = Evaluator(
-            Policy(context.chat, kept.generate, adapter),
+            Policy(context.chat, kept.generate, weights),
             GradesInThread(context, heartbeat),
             plan.sampling,
             plan.seed,
