@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from sweeper.evaluation.sampling.settings import MAX_TOKENS, Sampling
 from sweeper.settings import Settings, added
@@ -51,6 +51,16 @@ class TrainSettings(Settings):
     mask_truncated: bool = added(False)
     resample_rounds: int = added(0, ge=0, le=100)
     trl: TrlOptions = added(TrlOptions.model_construct())
+
+    @field_validator("lora", mode="before")
+    @classmethod
+    def _lora_is_no_switch(cls, given: Any) -> Any:
+        if isinstance(given, str | int):
+            raise ValueError(
+                "set train.lora=null to train all the weights, or an adapter's settings such as "
+                "train.lora.rank=16"
+            )
+        return given
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from commands import QUICK
 from factories import make_baseline, make_run, make_spec, studies_of
@@ -95,6 +95,8 @@ def test_both_arms_are_one_axis_and_lora_keeps_its_id(tmp_path):
     [
         (["train.lora=null", "train.lora.rank=8"], "'train.lora.rank' is a setting of LoRA"),
         (["train.lora.rank=8", "train.lora=null"], "'train.lora.rank' is a setting of LoRA"),
+        (["train.lora=none"], "set train.lora=null to train all"),
+        (["train.lora=false"], "set train.lora=null to train all"),
         (["train.lora=null", "train.lora.rnak=8"], "no setting 'train.lora.rnak'"),
         (["train.lora=null", "train.trl.optim=adafactor", "run.ranks=2"], "needs whole ones"),
     ],
@@ -139,6 +141,7 @@ def test_all_weights_are_counted():
         ({"train.activation_checkpointing": False}, 2 + 16 + 2),
         ({"model.dtype": "float32"}, 4 + 16),
         ({"train.trl": {"optim": "sgd"}}, 2 + 8),
+        ({"train.trl": {"optim": "adamw_torch"}}, 2 + 16 + 4),
     ],
 )
 def test_one_gpu_holds_the_sampler_and_the_training_state(changes, bytes_a_weight):
@@ -164,6 +167,14 @@ def test_what_fits_leaves_room_for_the_sampler_and_a_backward_pass(model, ranks,
             sampler = sampling_share([spec], gpu * GB, 1, economy) * gpu * GB
             assert sampler >= 0.999 * memory.least_sampler()
             assert sampler + memory.state() + memory.activations(1) <= 0.901 * gpu * GB
+
+
+def test_with_many_ranks_the_sampler_still_leaves_room_for_the_base_model_at_the_start():
+    changes = {"model.name": "Qwen/Qwen3-4B", "model.dtype": "bfloat16", "execution.ranks": 64}
+    spec = make_spec(changes=FULL | changes | {"execution.engine.memory_share": None})
+    base = 2 * find_shape(spec.model).weights
+    assert FullMemory.of(spec, find_shape(spec.model)).on_gpu().likely < 26 * GB
+    assert sampling_share([spec], 26 * GB, 1, 0) * 26 * GB + base <= 0.901 * 26 * GB
 
 
 def test_an_evaluation_keeps_no_room_for_training():
@@ -346,6 +357,27 @@ def test_evaluate_and_export_refuse_damaged_weights(copied, hashed, tmp_path):
         api.evaluate(run.path, {"eval.seed": 1}, step=4)
     with pytest.raises(InputError, match="does not match its checksum"):
         api.export(run.path, step=4, out=tmp_path / "out")
+
+
+def test_a_damaged_copy_of_a_checkpoint_is_refused(copied, hashed, tmp_path):
+    copy = shutil.copytree(full_run(copied).checkpoint(4), tmp_path / "copy")
+    spoil(copy / "model.safetensors")
+    for path in model_files.TINY_FOLDER.glob("tokenizer*"):
+        shutil.copy(path, copy)
+    with pytest.raises(InputError, match="does not match its checksum"):
+        dry(copied, f"baseline.model.name={copy}")
+    with pytest.raises(InputError, match="does not match its checksum"):
+        api.evaluate(copy, {"root": copied, "benchmark": ["chains"], "probe": None})
+
+
+def test_large_weights_that_have_lost_their_checksum_are_inspected(copied, hashed):
+    run = full_run(copied)
+    (run.checkpoint(4) / "checksums.json").unlink()
+    weights = load_file(path := run.checkpoint(4) / "model.safetensors")
+    weights["model.norm.weight"][0] = np.nan
+    save_file(weights, path)
+    with pytest.raises(InputError, match=r"model\.norm\.weight is not finite"):
+        api.evaluate(run.path, {"eval.seed": 1}, step=4)
 
 
 def test_a_branch_keeps_its_parents_kind(swept):

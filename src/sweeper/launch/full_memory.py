@@ -14,6 +14,8 @@ USABLE_SHARE = 0.9
 SAMPLER_WORKING_BYTES = 3e9
 PROMPT_TOKENS = 512
 _PROCESS_BYTES, _CPU_CACHE_BYTES = 2**30, 2**31
+_STEP_COPIES = {"adamw_torch": 1, "rmsprop": 1, "adagrad": 2}
+"""On a GPU, these optimisers update all weights at once, through temporary copies of that size."""
 
 
 class Need(NamedTuple):
@@ -41,15 +43,19 @@ class FullMemory:
 
     def on_gpu(self) -> Need:
         """A worker that runs out of a GPU's memory lowers its micro-batch, as far as 1."""
-        # The base model stands beside the sampler until training starts.
-        least = self._model + max(self.state(), self._model)
+        least = self._model + self.beside_sampler()
         working = SAMPLER_WORKING_BYTES + self._longest_cache + self.activations(micro_batch=1)
         return Need(least, (least + working) / USABLE_SHARE)
+
+    def beside_sampler(self, activations: float = 0) -> float:
+        """Give the most that a GPU holds besides the sampler. At first that is the base model."""
+        return max(self.state() + activations, self._model)
 
     def beside_gpus(self, ranks_here: int) -> Need:
         """Give the first node's memory. Each rank holds the base model, and may load another."""
         least = ranks_here * self._model + self._gathered
-        passing = max(ranks_here * self._model, self.train.trl.moments * self._gathered)
+        saving = self.train.trl.moments * self._gathered or self.shape.trained_bytes(None)
+        passing = max(ranks_here * self._model, saving)
         return Need(least, least + passing + ranks_here * _PROCESS_BYTES)
 
     def on_cpu(self, ranks_here: int) -> Need:
@@ -63,7 +69,8 @@ class FullMemory:
         """Give what training holds on one rank's device, but for the activations."""
         shape, train = self.shape, self.train
         # Master weights, gradients, the optimiser's moments and the KL reference are in float32.
-        sharded = (2 + train.trl.moments + bool(train.kl)) * shape.trained_bytes(None) / self.ranks
+        copies = 2 + train.trl.moments + bool(train.kl) + _STEP_COPIES.get(train.trl.optim, 0)
+        sharded = copies * shape.trained_bytes(None) / self.ranks
         if self.ranks > 1:  # These are whole during a pass, with their gradients.
             return sharded + 2 * self._number * (shape.outside_blocks + 2 * shape.in_a_block)
         autocast_keeps_copies = self.dtype != "float32" and not train.activation_checkpointing

@@ -44,7 +44,7 @@ def _share_beside_all_weights(spec: RunSpec, shape: Shape, memory: float, cut: f
     """The usual least share gives way to training, but never so far that vLLM could not start."""
     full = FullMemory.of(spec, shape)
     left, most_left = (
-        USABLE_SHARE - (full.state() + full.activations(rows)) / memory for rows in (None, 1)
+        USABLE_SHARE - full.beside_sampler(full.activations(rows)) / memory for rows in (None, 1)
     )
     share = cut * max(left, min(_LEAST_SHARE, most_left))
     return min(_MOST_SHARE, max(share, full.least_sampler() / memory))

@@ -37,7 +37,7 @@ class Released:
 def read_released(folder: Path) -> Released:
     origin = _read(folder / ORIGIN) if (folder / ORIGIN).exists() else {}
     model, is_adapter = origin.get("model", {}), (folder / ADAPTER_CONFIG).exists()
-    check_checkpoint(folder, quick=not is_adapter)
+    check_checkpoint(folder)
     if is_adapter:
         config = _read(folder / ADAPTER_CONFIG)
         _require_plain_lora(folder, config)
@@ -45,10 +45,10 @@ def read_released(folder: Path) -> Released:
     return Released(model, is_adapter, origin.get("profile"))
 
 
-def check_checkpoint(folder: Path, quick: bool = False) -> None:
+def check_checkpoint(folder: Path) -> None:
     """Verify the weights, if the folder is a checkpoint. It may have been copied out of its run."""
     is_checkpoint = (folder / CHECKSUMS).exists()
-    if is_checkpoint and (error := files.damage(verify, folder, weight_files(folder), quick)):
+    if is_checkpoint and (error := files.damage(verify, folder, weight_files(folder))):
         raise error.advising("Restore it, or copy it again from its run.")
 
 

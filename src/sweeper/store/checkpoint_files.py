@@ -63,17 +63,17 @@ def is_bare_model(folder: Path) -> bool:
 def verify(checkpoint: Path, needed: Iterable[str], quick: bool = False) -> None:
     """Raise `Damaged` for the first of the needed files that is not whole.
 
-    With `quick`, a large file need only have its full length. Whoever loads it checks the rest.
+    With `quick`, a large file need only have its full length. Whoever loads it checks its checksum.
     """
     checksums = _read_checksums(checkpoint)
     for name in needed:
         path = checkpoint / name
         if not path.exists():
             raise Damaged(path if checkpoint.exists() else checkpoint, "is missing")
-        if quick and path.stat().st_size > _LARGE_BYTES:
-            _inspect(path, contents=False)
-        elif name not in checksums:
+        if name not in checksums:
             _inspect(path, contents=True)
+        elif quick and path.stat().st_size > _LARGE_BYTES:
+            _inspect(path, contents=False)
         elif _sha256(path) != checksums[name]:
             raise Damaged(path, "is damaged: it does not match its checksum")
 
