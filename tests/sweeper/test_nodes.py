@@ -185,6 +185,12 @@ def test_a_broken_connection_between_nodes_that_answer_is_tried_three_times(tmp_
     assert found[3:] == [("failed", f"its worker crashed: {LOST_CONTACT}reset")]
 
 
+def test_a_rank_that_nccl_aborts_starts_again(tmp_path, monkeypatch):
+    ends = [("running", -signal.SIGABRT), ("finished", 0)]
+    found = supervise(tmp_path, monkeypatch, ends, [False])
+    assert [state for state, _ in found] == ["queued", "finished"]
+
+
 @pytest.mark.parametrize("end", [("failed", 1), ("failed", LOST_A_RANK), ("queued", 1)])
 def test_a_ranks_own_error_is_not_tried_again(end, tmp_path, monkeypatch):
     assert [state for state, _ in supervise(tmp_path, monkeypatch, [end], [False])] == ["failed"]

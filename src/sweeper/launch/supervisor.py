@@ -24,6 +24,8 @@ _STARTS = 3
 """How often in a row a worker may fail to start in one slot."""
 _AFTERMATH = re.compile(r"(\[rank\d+\]:)?\[W\d|srun: error: \S+: task 0: |\s*$")
 """NCCL warns and srun reports as a failed worker exits, after the line that names the cause."""
+_BROKEN_CONNECTION = (LOST_A_RANK, -signal.SIGABRT)
+"""Gloo raises an error in the rank, whereas NCCL's watchdog aborts its process."""
 _MOST_LOST_CONTACTS = 3
 """A job that loses contact more often has a fault that starting again does not mend."""
 _MINUTES_FOR_SLURM = 20
@@ -142,7 +144,7 @@ class Supervisor:
         if not _open(attempt, (*LIVE, "failed")):
             return False
         silent = allocation.silent_nodes(worker.other_nodes)
-        if not silent and (code != LOST_A_RANK or not _open(attempt)):
+        if not silent and (code not in _BROKEN_CONNECTION or not _open(attempt)):
             return False
         worker.cache.release()
         self._free.append(worker.slot)
@@ -203,6 +205,8 @@ class Supervisor:
                 "it ran out of memory even with a micro-batch of 1 and a smaller cache. Lower "
                 "train.max_tokens, turn on train.activation_checkpointing, or use a larger GPU"
             )
+            if own[0].folder.spec.trains_all_weights:
+                cause += ". Or raise run.ranks, which shards the weights and the optimiser"
             for attempt in runs:
                 _close(attempt, "failed", cause)
             self._waiting.append((untaken, worker.pack))
