@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clusters import wrap
-from commands import QUICK
+from commands import QUICK, wait_for
 from factories import make_spec
 from sweeper.cli.main import main
 from sweeper.launch import allocation, processes, supervisor
@@ -194,6 +194,33 @@ def test_a_rank_that_nccl_aborts_starts_again(tmp_path, monkeypatch):
 @pytest.mark.parametrize("end", [("failed", 1), ("failed", LOST_A_RANK), ("queued", 1)])
 def test_a_ranks_own_error_is_not_tried_again(end, tmp_path, monkeypatch):
     assert [state for state, _ in supervise(tmp_path, monkeypatch, [end], [False])] == ["failed"]
+
+
+@pytest.mark.parametrize("first_to_end", ["job", "srun"])
+def test_the_relay_passes_signals_on_and_never_outlives_its_job(first_to_end, tmp_path):
+    heard = tmp_path / "heard"
+    script = "trap 'touch \"$0\"' TERM; echo; while :; do sleep 0.05; done"
+    with subprocess.Popen(["sh", "-c", script, heard], stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        command = [sys.executable, "-m", "sweeper.launch.signal_relay", str(job.pid)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as relay:
+            try:
+                wait_for(lambda: catches(relay, signal.SIGTERM))
+                relay.terminate()
+                wait_for(heard.exists)
+                if first_to_end == "job":  # A killed srun leaves the relay's input open.
+                    job.kill()
+                    job.wait()
+                else:
+                    relay.stdin.close()
+                assert relay.wait(30) == 0
+            finally:
+                job.kill()
+
+
+def catches(process, number):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("SigCgt:")[2].split()[0], 16) >> (number - 1) & 1
 
 
 def test_the_check_of_a_cluster_says_that_it_skips_without_sbatch(tmp_path, monkeypatch):
