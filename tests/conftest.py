@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from browsers import OFFLINE
+from clusters import running_sandbox
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -38,6 +39,12 @@ def _no_site_file(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
         yield
+
+
+@pytest.fixture(scope="module")
+def sandbox():
+    with running_sandbox() as folder:
+        yield folder
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,6 @@ from clusters import (
     history,
     needs_slurm,
     queue,
-    running_sandbox,
     warn,
     wrap,
 )
@@ -25,12 +24,6 @@ from commands import only_run, outcome, statuses, steps_done, sweeper, wait_for
 from sweeper.store.root import RunRoot
 
 pytestmark = [needs_slurm, pytest.mark.xdist_group("slurm")]
-
-
-@pytest.fixture(scope="module")
-def sandbox():
-    with running_sandbox() as folder:
-        yield folder
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """One run on two nodes of the real SLURM of `slurm/sandbox`."""
 
 import re
+import time
 from contextlib import suppress
 
 import psutil
@@ -14,19 +15,12 @@ from clusters import (
     empty_the_queue,
     history,
     needs_slurm,
-    running_sandbox,
     warn,
 )
 from commands import QUICK, only_run, outcome, statuses, steps_done, sweeper, wait_for
 
 pytestmark = [needs_slurm, pytest.mark.xdist_group("slurm-nodes")]
 TWO_NODES = ["run.ranks=2", "run.nodes=2"]
-
-
-@pytest.fixture(scope="module")
-def sandbox():
-    with running_sandbox() as folder:
-        yield folder
 
 
 @pytest.fixture
@@ -55,12 +49,17 @@ def nodes_of(job):
     return call("scontrol", "show", "hostnames", call("squeue", "-hj", job, "-o%N").strip()).split()
 
 
+def steps_on(sandbox, node):
+    """A node's slurmstepds are those that listen in its spool folder."""
+    spool, links = f"{sandbox}/spool/{node}/", psutil.net_connections("unix")
+    return {link.pid for link in links if link.pid and link.laddr.startswith(spool)}
+
+
 def lose(sandbox, node, with_its_jobs):
-    """Kill a node's slurmd. Its slurmstepds are those that listen in its spool folder."""
+    """Kill a node's slurmd."""
     doomed = [psutil.Process(int((sandbox / f"run/{node}.pid").read_text()))]
-    for link in psutil.net_connections("unix") if with_its_jobs else ():
-        if link.pid and link.laddr.startswith(f"{sandbox}/spool/{node}/"):
-            doomed += [step := psutil.Process(link.pid), *step.children(recursive=True)]
+    for step in map(psutil.Process, steps_on(sandbox, node) if with_its_jobs else ()):
+        doomed += [step, *step.children(recursive=True)]
     for act in (psutil.Process.suspend, psutil.Process.kill):  # None may see the others die.
         for process in doomed:
             with suppress(psutil.NoSuchProcess):
@@ -95,9 +94,15 @@ def test_full_fine_tuning_survives_the_loss_of_either_node_and_equals_one_node(c
     wait_until_resumed(folder, 1)
 
     old = psutil.Process(int((folder.attempt(3) / "staging/worker").read_text()))
+    # SLURM does not wait for a lost node's processes, and drains it if the job returns to them.
+    # A stock cluster's delay after a requeue outlasts KillWait. The sandbox's does not.
+    call("scontrol", "hold", job)
     lose(sandbox, "n1", with_its_jobs=False)
     call("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=Saves waiting for a time-out")
     call(SLURM / "sandbox", "up")
+    wait_for(lambda: not steps_on(sandbox, "n1"), pause=0.5)
+    time.sleep(2)  # slurmd looks once a second.
+    call("scontrol", "release", job)
     cluster.drain()
     assert not old.is_running()
     assert not re.search("failed|crashed|could not start", folder.log.read_text())

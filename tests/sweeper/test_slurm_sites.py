@@ -17,7 +17,6 @@ from clusters import (
     history,
     needs_slurm,
     queue,
-    running_sandbox,
     submit_limit,
     warn,
     wrap,
@@ -30,12 +29,6 @@ from sweeper.store.search_result import read_search_result
 pytestmark = [needs_slurm, pytest.mark.xdist_group("slurm-sites")]
 HELD = "+slurm.options.hold=true"
 SHORT = ["train.steps=6", "eval.every=6", "train.prompts=1", *QUICK]
-
-
-@pytest.fixture(scope="module")
-def sandbox():
-    with running_sandbox() as folder:
-        yield folder
 
 
 @pytest.fixture

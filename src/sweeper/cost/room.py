@@ -12,7 +12,7 @@ from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.planner import Plan, make_plan
 from sweeper.plan.schema import Config
 from sweeper.plan.shape import find_shape
-from sweeper.store.disk import size_text
+from sweeper.store.disk import nearest_existing, size_text
 
 
 def plan_with_room(
@@ -60,7 +60,7 @@ def _disk_notes(plan: Plan) -> Iterator[str]:
         return
     cost, root = estimate_cost(plan, entries), plan.root.path
     kept = cost.disk_bytes - cost.temporary_bytes
-    free = shutil.disk_usage(next(path for path in (root, *root.parents) if path.exists())).free
+    free = shutil.disk_usage(nearest_existing(root)).free
     yield (
         f"Each checkpoint has {size_text(shape.trained_bytes(None))} of weights and "
         f"{size_text(optimiser_bytes(spec, shape))} of optimiser. The work that is due keeps "

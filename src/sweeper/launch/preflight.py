@@ -12,6 +12,7 @@ from sweeper.evaluation.sampling.settings import choose_backend
 from sweeper.launch.allocation import require_nodes
 from sweeper.launch.slots import usable_gpus
 from sweeper.plan.schema import Config
+from sweeper.store.disk import nearest_existing
 from sweeper.store.root import RunRoot
 
 NO_VLLM = "vLLM is missing, so sampling on a GPU will be slow. Run: pip install '.[vllm]'"
@@ -26,7 +27,7 @@ def preflight(config: Config) -> None:
         require_nodes(config.run.nodes)
     check_backend(config)
     root = RunRoot(config.root).path
-    existing = next(path for path in (root, *root.parents) if path.exists())
+    existing = nearest_existing(root)
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise InputError(f"Cannot keep runs in {root}: {existing} is not a writable folder.")
     if config.launcher == "local":

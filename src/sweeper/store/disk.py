@@ -12,6 +12,11 @@ def disk_bytes(path: Path) -> int:
     return sum(stat.st_size for stat in _stats(path))
 
 
+def nearest_existing(path: Path) -> Path:
+    """Give the path itself, or else the parent in which it would be made."""
+    return next(each for each in (path, *path.parents) if each.exists())
+
+
 def freed_bytes(paths: Iterable[Path]) -> Iterator[int]:
     """Give what removing each path in turn frees. A file goes with the last of its hard links."""
     removed = Counter[tuple[int, int]]()
