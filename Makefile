@@ -4,7 +4,7 @@ BIN := .venv/bin
 EXTRAS ?= dev
 READY := .venv/ready-$(EXTRAS)
 
-.PHONY: setup demo lint test test-vllm gpu-check
+.PHONY: setup demo lint test test-vllm test-hosts gpu-check
 
 setup: $(READY)
 
@@ -27,6 +27,9 @@ test: lint
 
 test-vllm:
 	PYTHON=$(PYTHON) tests/vllm_cpu.sh
+
+test-hosts: setup
+	OMP_NUM_THREADS=1 slurm/hosts $(BIN)/pytest --quiet tests/sweeper/test_slurm_nodes.py
 
 # The first check fails where the tests would only skip. Each command has the GPU to itself.
 gpu-check:
