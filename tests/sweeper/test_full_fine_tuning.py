@@ -314,10 +314,13 @@ def test_the_plan_states_the_size_of_a_checkpoint(swept):
     assert disk_bytes(run.checkpoint(4)) == pytest.approx(stated, rel=0.05)
 
 
-def test_a_finished_sweep_needs_no_disk(swept, free_disk):
+def test_a_finished_sweep_needs_no_disk_and_no_memory(swept, free_disk, monkeypatch):
     free_disk.free = 0
+    monkeypatch.setattr(hardware, "total_memory", lambda: 1000)
     again = [*SHORT, "train.lora=null", "train.learning_rate=1e-4", "model.dtype=bfloat16"]
     assert list(api.preview(planned(swept, *again)).action) == ["finished"]
+    with pytest.raises(InputError, match=r"does not fit: .* on the host"):
+        planned(swept, *again, "seed=42,43")
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "optimizer.pt", "config.json"])

@@ -50,7 +50,9 @@ def diagnose(app: HydraApp, overrides: Sequence[str], node_seconds: float) -> It
     yield Check("inputs", "ok", f"{spec.model.name} at {spec.model.revision}; {sets}")
     yield from (Check("inputs", "note", note) for note in plan.notes)
     if any(each.trains_all_weights for each in plan.runs):
-        yield _attempt("room", lambda: ("note", " ".join(room_notes(plan))))
+        yield _attempt(
+            "room", lambda: ("note", " ".join(room_notes(plan)) or "No full fine-tuning is due.")
+        )
     yield _attempt("disk", lambda: _disk(plan))
     yield (launch := _attempt("launch", lambda: _launch(plan)))
     if config.launcher == "slurm" and launch.level == "ok" and node_seconds:

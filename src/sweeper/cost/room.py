@@ -7,7 +7,7 @@ from typing import Any
 from sweeper.launch.full_memory import kinds_of_full_runs
 from sweeper.launch.memory_check import MemoryCheck, Shortage, heed
 from sweeper.launch.preflight import preflight
-from sweeper.launch.queue import survey
+from sweeper.launch.queue import DUE, Entry, survey
 from sweeper.plan.hydra_app import HydraApp
 from sweeper.plan.planner import Plan, make_plan
 from sweeper.plan.schema import Config
@@ -27,8 +27,7 @@ def plan_with_room(
         preflight(config)
         if config.dry_run or config.train.lora or config.baseline.is_chosen:
             return
-        MemoryCheck(config).notes(config.model, config.train, config.eval.max_tokens)
-        if (shape := find_shape(config.model)) and not shape.stored_weights:
+        if (shape := find_shape(config.model, fetch=True)) and not shape.stored_weights:
             room_notes(make_plan(app, overrides, multirun, values=values, fetch=False))
 
     plan = make_plan(app, overrides, multirun, before_fetching, values)
@@ -37,23 +36,22 @@ def plan_with_room(
 
 
 def room_notes(plan: Plan) -> list[str]:
-    """State what the runs take. Raise `NoRoom` if they cannot fit, unless in a dry run."""
-    if not (kinds := kinds_of_full_runs(plan.runs)):
+    """State what the due runs take. Raise `NoRoom` if they cannot fit, unless in a dry run."""
+    if not any(spec.trains_all_weights for spec in plan.runs):
         return []
-    check = MemoryCheck(plan.config)
+    check, entries = MemoryCheck(plan.config), survey(plan)
     notes = [
         note
-        for spec in kinds
+        for spec in kinds_of_full_runs(entry.spec for entry in entries if entry.action in DUE)
         for note in check.notes(spec.model, spec.train, spec.evaluation.sampling.max_tokens)
     ]
-    return list(dict.fromkeys([*notes, *_disk_notes(plan)]))
+    return list(dict.fromkeys([*notes, *_disk_notes(plan, entries)]))
 
 
-def _disk_notes(plan: Plan) -> Iterator[str]:
+def _disk_notes(plan: Plan, entries: list[Entry]) -> Iterator[str]:
     from sweeper.cost.disk import optimiser_bytes
     from sweeper.cost.estimate import estimate_cost
 
-    entries = survey(plan)
     training = (entry.spec for entry in entries if entry.action in ("new", "resume"))
     spec = next((spec for spec in training if spec.trains_all_weights), None)
     if not spec or not (shape := find_shape(spec.model)):
