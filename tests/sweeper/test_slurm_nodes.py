@@ -92,10 +92,9 @@ def held_until_it_has_left(job, sandbox, node):
     A stock cluster's delay after a requeue outlasts KillWait. The sandbox's does not.
     """
     call("scontrol", "hold", job)
-    steps = list(steps_on(sandbox, node))
-    assert steps
+    assert list(steps_on(sandbox, node))
     yield
-    wait_for(lambda: not any(step.is_running() for step in steps), pause=0.5)
+    wait_for(lambda: not list(steps_on(sandbox, node)), pause=0.5)
     time.sleep(2)  # slurmd looks once a second.
     call("scontrol", "release", job)
 
