@@ -6,7 +6,6 @@ from sweeper.cost.work import RunWork
 from sweeper.plan.shape import Shape
 from sweeper.store.folder import RESUMABLE
 from sweeper.store.rollouts import LEAST_BYTES
-from sweeper.store.spec import RunSpec
 
 _TOKEN_BYTES = 1.5
 """Compressed text."""
@@ -36,17 +35,9 @@ def temporary_disk(runs: Sequence[RunWork], shapes: Mapping[str, Shape], at_once
     for spec in (run.spec for run in runs if run.training):
         shape = shapes[spec.model.name]
         # The last checkpoint is written before the two before it go.
-        last = 0 if spec.execution.keep_optimiser else optimiser_bytes(spec, shape)
-        sizes.append(RESUMABLE * checkpoint_bytes(spec, shape) + last)
+        last = 0 if spec.execution.keep_optimiser else shape.optimiser_bytes(spec.train)
+        sizes.append(RESUMABLE * shape.checkpoint_bytes(spec.train) + last)
     return sum(sorted(sizes, reverse=True)[:at_once])
-
-
-def checkpoint_bytes(spec: RunSpec, shape: Shape) -> int:
-    return shape.trained_bytes(spec.train.lora) + optimiser_bytes(spec, shape)
-
-
-def optimiser_bytes(spec: RunSpec, shape: Shape) -> int:
-    return spec.train.trl.moments * shape.trained_bytes(spec.train.lora)
 
 
 def _rollout_bytes(run: RunWork) -> float:
@@ -62,7 +53,7 @@ def _rollout_bytes(run: RunWork) -> float:
 def disk_for_branches(runs: Sequence[RunWork], shapes: Mapping[str, Shape]) -> int:
     """Give the size of the optimisers that are kept so that a branch can start at their steps."""
     return sum(
-        len(run.checkpoints) * optimiser_bytes(run.spec, shapes[run.spec.own_model.name])
+        len(run.checkpoints) * shapes[run.spec.own_model.name].optimiser_bytes(run.spec.train)
         for run in runs
         if run.spec.execution.keep_optimiser
     )

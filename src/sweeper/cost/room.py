@@ -49,7 +49,6 @@ def room_notes(plan: Plan) -> list[str]:
 
 
 def _disk_notes(plan: Plan, entries: list[Entry]) -> Iterator[str]:
-    from sweeper.cost.disk import optimiser_bytes
     from sweeper.cost.estimate import estimate_cost
 
     training = (entry.spec for entry in entries if entry.action in ("new", "resume"))
@@ -61,7 +60,7 @@ def _disk_notes(plan: Plan, entries: list[Entry]) -> Iterator[str]:
     free = shutil.disk_usage(nearest_existing(root)).free
     yield (
         f"Each checkpoint has {size_text(shape.trained_bytes(None))} of weights and "
-        f"{size_text(optimiser_bytes(spec, shape))} of optimiser. The work that is due keeps "
+        f"{size_text(shape.optimiser_bytes(spec.train))} of optimiser. The work that is due keeps "
         f"{size_text(kept)}, and takes up to {size_text(cost.temporary_bytes)} more meanwhile."
     )
     if cost.disk_bytes > free:

@@ -120,7 +120,7 @@ class Speed:
             return 0
         by_the_clock = seconds / max(1, 60 * spec.execution.checkpoint_minutes)
         saves = min(steps, math.ceil(steps / spec.evaluation.every) + by_the_clock)
-        size = (1 + spec.train.trl.moments) * self.shape.trained_bytes(None)
+        size = self.shape.checkpoint_bytes(spec.train)
         return self.factors.get("updating", 1) * saves * size / _DISK_BANDWIDTH
 
     def loading(self, spec: RunSpec, checkpoints: int) -> float:

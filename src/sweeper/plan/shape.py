@@ -11,7 +11,7 @@ from sweeper.evaluation.models.files import MODEL_CONFIG, own_folder, read_confi
 from sweeper.evaluation.models.settings import ModelSettings
 from sweeper.plan.inputs import UNFETCHED
 from sweeper.plan.model_checks import stored_shapes
-from sweeper.training.settings import Lora
+from sweeper.training.settings import Lora, TrainSettings
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,12 @@ class Shape:
         names = {target.rpartition(".")[2] for target in lora.targets}
         adapted = [layers[name] for name in names & set(layers)] or layers.values()
         return 4 * lora.rank * self.layers * sum(map(sum, adapted))
+
+    def optimiser_bytes(self, train: TrainSettings) -> int:
+        return train.trl.moments * self.trained_bytes(train.lora)
+
+    def checkpoint_bytes(self, train: TrainSettings) -> int:
+        return self.trained_bytes(train.lora) + self.optimiser_bytes(train)
 
     def _linear_layers(self) -> dict[str, tuple[int, int]]:
         queries, keys = self.heads * self.head_size, self.key_heads * self.head_size
