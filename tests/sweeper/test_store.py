@@ -112,3 +112,25 @@ def test_a_newer_format_is_refused(attempt):
     files.write(attempt.folder.path / "run.json", b'{"format": 99}')
     with pytest.raises(InputError, match="Upgrade"):
         _ = attempt.folder.spec
+
+
+@pytest.mark.parametrize("first_checkpoint", [True, False])
+def test_another_node_finds_a_checkpoint_that_it_has_cached_as_missing(
+    attempt, first_checkpoint, monkeypatch
+):
+    """As on NFS, a name that was missing stays missing until its folder is listed."""
+    if not first_checkpoint:
+        attempt.save_checkpoint(1, fill)
+    checkpoint, listdir = attempt.folder.checkpoint(2), os.listdir
+    missing = {path for path in (checkpoint, checkpoint.parent) if not path.exists()}
+    attempt.save_checkpoint(2, fill)
+
+    def list_through_cache(folder):
+        if any(folder.is_relative_to(path) for path in missing):
+            raise FileNotFoundError(folder)
+        missing.difference_update([path for path in missing if path.parent == folder])
+        return listdir(folder)
+
+    monkeypatch.setattr(os, "listdir", list_through_cache)
+    assert files.names(checkpoint) == []
+    assert "weights" in files.names(files.look_again(checkpoint))
