@@ -13,6 +13,15 @@ settings.register_profile("quick", derandomize=True, max_examples=100, deadline=
 settings.load_profile("quick")
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Each file goes whole to one of xdist's processes, so that its fixtures are built once. These
+# start first, or one of them would end alone. Those on SLURM often wait, so they alternate.
+LONGEST_FILES = ["slurm", "sweep", "slurm_nodes", "search", "damage", "slurm_sites", "full_weights"]
+LONGEST_FILES += ["full_fine_tuning", "evaluate_export", "wandb_sweeps", "wandb_commands"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}.py": place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 def _folder_from(variable, holds):

@@ -26,7 +26,6 @@ SMALL = {
     "probe": None,
     "run.workers": 1,
 }
-pytestmark = pytest.mark.xdist_group("api")
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from sweeper.collect.checkpoint_choice import choose_checkpoint
 from sweeper.collect.folders import read_folders
 from sweeper.errors import InputError
 from sweeper.evaluation.sampling.scheduler import Scheduler
+from sweeper.plan.hydra_app import HydraApp
 from sweeper.store import files
 from sweeper.store.attempt import Attempt
 from sweeper.store.root import RunRoot
@@ -164,6 +165,18 @@ def stop_in_mid_evaluation(patch, step, done):
     patch.setattr(Heartbeat, "generate", stopping)
 
 
+def compose_once(patch):
+    """The cases have the same settings, and Hydra would take a third of their time."""
+    compose, configs = HydraApp.compose, {}
+
+    def remembering(app, overrides):
+        if tuple(overrides) not in configs:
+            configs[tuple(overrides)] = compose(app, overrides)
+        return configs[tuple(overrides)]
+
+    patch.setattr(HydraApp, "compose", remembering)
+
+
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("damage"))
@@ -173,6 +186,7 @@ def lab(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRL_EXPERIMENTAL_SILENCE", "1")
         patch.setattr(sweeps, "run_here", lambda *_: None)
+        compose_once(patch)
         with pytest.MonkeyPatch.context() as stop:
             stop_in_mid_evaluation(stop, step=2, done=1)
             # A run that may be stopped early waits for each evaluation, and so stays at step 2.

@@ -34,7 +34,6 @@ from sweeper.store import files
 from sweeper.store.evaluation_files import COMPLETIONS
 from sweeper.training import metrics
 
-pytestmark = pytest.mark.xdist_group("explorer")
 BENCHMARKS = {"chains": 100, "other": 10}
 MARKUP = "</script><img src=x onerror=document.title='ran'>"
 MATHS = r"It costs $5 and $6, or \$7. "

@@ -27,7 +27,6 @@ from sweeper.report.figures.style import looks
 from sweeper.report.page.charts import chart_data
 from sweeper.report.wording import TINY_DISCLAIMER
 
-pytestmark = pytest.mark.xdist_group("page")
 MARKUP = "</script><b id=markup>"
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 BENCHMARKS = {"chains": 400, **{f"other{number}": 10 for number in range(6)}}

@@ -101,6 +101,7 @@ def test_a_search_survives_a_kill_prunes_and_reruns_its_winner_on_fresh_seeds(tm
 def test_a_search_does_not_take_the_scores_of_one_that_evaluated_otherwise(tmp_path):
     command = [word for word in SEARCH if not word.startswith(("name=", "train.steps="))]
     command += ["train.steps=2", "reward.alpha=choice(0.1)", "search.trials=1", f"root={tmp_path}"]
+    command += ["run.workers=1"]
     sweeper(*command, "name=long")
     second = sweeper(*command, "name=short", "eval.max_tokens=4")
     assert "This is a new search" in second.stdout + second.stderr

@@ -20,7 +20,6 @@ from sweeper.store.attempt import Attempt
 from sweeper.store.evaluation_files import COMPLETIONS
 from sweeper.store.rollouts import step_path
 
-pytestmark = pytest.mark.xdist_group("explorer")
 SMALL = {"benchmarks": {"chains": 20}}
 
 

@@ -23,7 +23,7 @@ from clusters import (
 from commands import only_run, outcome, statuses, steps_done, sweeper, wait_for
 from sweeper.store.root import RunRoot
 
-pytestmark = [needs_slurm, pytest.mark.xdist_group("slurm")]
+pytestmark = needs_slurm
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from clusters import (
 )
 from commands import QUICK, only_run, outcome, statuses, steps_done, sweeper, wait_for
 
-pytestmark = [needs_slurm, pytest.mark.xdist_group("slurm-nodes")]
+pytestmark = needs_slurm
 TWO_NODES = ["run.ranks=2", "run.nodes=2"]
 ALL_WEIGHTS = ["train.lora=null", "run.checkpoint_minutes=0"]
 ON_HOSTS = "SLURM_SANDBOX_NETWORK" in os.environ

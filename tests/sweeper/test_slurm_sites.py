@@ -26,7 +26,7 @@ from sweeper.store.progress import look
 from sweeper.store.root import RunRoot
 from sweeper.store.search_result import read_search_result
 
-pytestmark = [needs_slurm, pytest.mark.xdist_group("slurm-sites")]
+pytestmark = needs_slurm
 HELD = "+slurm.options.hold=true"
 SHORT = ["train.steps=6", "eval.every=6", "train.prompts=1", *QUICK]
 

@@ -51,7 +51,6 @@ if "SWEEPER_WORKER_LOG" in os.environ:
         print("out of memory", file=sys.stderr, flush=True)
         os._exit(1)
 """
-pytestmark = pytest.mark.xdist_group("sweep")
 
 
 @pytest.fixture(scope="module")

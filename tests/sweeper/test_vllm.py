@@ -29,10 +29,9 @@ from tiny_models import (
     tiny_chat,
 )
 
-pytestmark = [
-    pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed; see `make test-vllm`"),
-    pytest.mark.xdist_group("vllm"),
-]
+pytestmark = pytest.mark.skipif(
+    not find_spec("vllm"), reason="vLLM is not installed; see `make test-vllm`"
+)
 GPUS = torch.cuda.device_count()
 # On a GPU, `auto` must find vLLM by itself.
 BACKEND = "auto" if GPUS else "vllm"

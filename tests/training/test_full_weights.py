@@ -37,10 +37,7 @@ from sweeper.training.scorer import Scorer
 from sweeper.training.trl_options import TrlOptions
 from tiny_models import generate_together, save_wide_tiny, tiny_chat
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:You are using `rollout_func`"),
-    pytest.mark.xdist_group("full-weights"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:You are using `rollout_func`")
 BACKEND = os.environ.get("SWEEPER_TEST_BACKEND", "transformers")
 ON_GPU = os.environ.get("SWEEPER_TEST_DEVICE") == "gpu"
 CPU, DEVICE = torch.device("cpu"), torch.device("cuda" if ON_GPU else "cpu")
