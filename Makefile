@@ -4,7 +4,7 @@ BIN := .venv/bin
 EXTRAS ?= dev
 READY := .venv/ready-$(EXTRAS)
 
-.PHONY: setup demo lint test test-vllm test-hosts gpu-check
+.PHONY: setup demo lint pytest test test-vllm test-hosts gpu-check
 
 setup: $(READY)
 
@@ -22,7 +22,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint pytest
+
+pytest: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-vllm:

@@ -14,9 +14,12 @@ settings.load_profile("quick")
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Each file goes whole to one of xdist's processes, so that its fixtures are built once. These
-# start first, or one of them would end alone. Those on SLURM often wait, so they alternate.
-LONGEST_FILES = ["slurm", "sweep", "slurm_nodes", "search", "damage", "slurm_sites", "full_weights"]
-LONGEST_FILES += ["full_fine_tuning", "evaluate_export", "wandb_sweeps", "wandb_commands"]
+# start first, or one of them would end alone. Those on SLURM often wait, so they stand apart.
+LONGEST_FILES = [
+    *("slurm", "sweep", "damage", "search", "full_weights", "evaluate_export"),
+    *("slurm_nodes", "full_fine_tuning", "plan", "wandb_sweeps", "api", "wandb_commands", "ids"),
+    "slurm_sites",
+]
 
 
 def pytest_collection_modifyitems(items):

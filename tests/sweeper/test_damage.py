@@ -1,5 +1,6 @@
 """Damaging each kind of file in a run root, and launching again. Workers run in this process."""
 
+import os
 import random
 import re
 import shutil
@@ -102,16 +103,20 @@ def hurt(path, way, rng):
             path.rmdir()
         return
     content = path.read_bytes()
-    if way == "deleted":
-        path.unlink()
-    elif way == "cut short":
+    path.unlink()
+    if way == "cut short":
         line_ends = [found.end() for found in re.finditer(b"\n", content[:-1])]
         is_text = path.suffix in (".jsonl", ".py")
         path.write_bytes(content[: rng.choice(line_ends if is_text else range(len(content) - 1))])
-    else:
+    elif way == "zeroed":
         size = min(len(content) // 2, 4096)
         start = rng.randrange(len(content) - size + 1)
         path.write_bytes(content[:start] + bytes(size) + content[start + size :])
+
+
+def copy_or_link(source, target):
+    """The frozen code has hundreds of files, which are replaced but never changed in place."""
+    (os.link if "/shared/code/sweeper-" in source else shutil.copy2)(source, target)
 
 
 @dataclass
@@ -145,7 +150,7 @@ class Lab:
 
     def restore(self, state):
         shutil.rmtree(self.root.path)
-        shutil.copytree(self.home / state, self.root.path)
+        shutil.copytree(self.home / state, self.root.path, copy_function=copy_or_link)
         return self.root.runs()[0]
 
 
