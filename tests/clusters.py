@@ -111,6 +111,7 @@ class Cluster:
 
     def in_mid_run(self, *settings, **expected):
         self.submit(*settings, **expected)
+        call("scancel", *jobs_named("-report"))  # Other tests read it, and it takes seconds.
         wait_for(lambda: steps_done(self.root) >= 3)
         return statuses(self.root)[0]["job"]
 
@@ -121,6 +122,10 @@ class Cluster:
 
 def queue():
     return call("squeue", "--noheader", "--array", "--format=%i %j %T").splitlines()
+
+
+def jobs_named(role):
+    return [line.split()[0] for line in queue() if line.split()[1].endswith(role)]
 
 
 def empty_the_queue():

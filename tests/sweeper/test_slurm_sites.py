@@ -15,6 +15,7 @@ from clusters import (
     call,
     empty_the_queue,
     history,
+    jobs_named,
     needs_slurm,
     queue,
     submit_limit,
@@ -37,10 +38,6 @@ def cluster(sandbox, tmp_path):
     cluster.gate.touch()
     yield cluster
     empty_the_queue()
-
-
-def jobs_named(role):
-    return [line.split()[0] for line in queue() if line.split()[1].endswith(role)]
 
 
 def test_a_throttle_holds_across_submissions(cluster):
