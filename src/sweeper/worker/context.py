@@ -13,6 +13,7 @@ from peft import LoraConfig, PeftModel
 from sweeper.errors import InputError
 from sweeper.evaluation.graders.grader import Grader
 from sweeper.evaluation.models.chat import Chat
+from sweeper.evaluation.models.cpu_bfloat16 import speed_up_cpu_bfloat16
 from sweeper.evaluation.models.files import TINY, context_length, frozen_folder
 from sweeper.evaluation.models.padding_free import runs_padding_free
 from sweeper.evaluation.models.settings import ModelSettings
@@ -59,6 +60,8 @@ class WorkerContext:
         self.root, self.problems = root, cache(root.problems)
         folder = self._folder = frozen_folder(model)
         self.chat = Chat(folder, model)
+        if on_cpu and model.dtype == "bfloat16":
+            speed_up_cpu_bfloat16()
         self.base = load_base(folder, model.dtype, self.ranks.device)
         self.padding_free = runs_padding_free(self.base)
         # On a CPU the cores belong to the workers. Beside a GPU they are idle.
