@@ -103,7 +103,7 @@ def hurt(path, way, rng):
             path.rmdir()
         return
     content = path.read_bytes()
-    path.unlink()
+    path.unlink()  # It may be a link to the saved state, which must stay whole.
     if way == "cut short":
         line_ends = [found.end() for found in re.finditer(b"\n", content[:-1])]
         is_text = path.suffix in (".jsonl", ".py")
